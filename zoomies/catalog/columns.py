@@ -290,4 +290,6 @@ def has(table: Table, quantity: str, *, columns: Columns = None) -> bool:
 def identifier(table: Table) -> str | None:
     """The name of the column that holds Gaia's `source_id` or its like, if there is one."""
     matches = match_names(table.colnames)["source_id"]
+    # VizieR's `Source` is a number. Text of that name says where a row came from.
+    matches = [match for match in matches if match.rank != 1 or table[match.column].dtype.kind in "iuf"]
     return min(matches, key=lambda match: match.rank).column if matches else None
