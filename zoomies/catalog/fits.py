@@ -175,4 +175,6 @@ def _spool(tables: Iterable[pa.Table], spool: Any) -> tuple[list[tuple[str, np.d
             kind = _cell_type(leaves)
             fields[name] = name, np.promote_types(kind, fields[name][1]) if name in fields else kind, shape
             gaps |= {name} if leaves.null_count else set()
+    if writer:
+        writer.close()
     return list(fields.values()), gaps, rows

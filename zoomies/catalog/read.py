@@ -108,6 +108,11 @@ def read_votable(file: Any) -> Table:
     if (element := next(document.iter_tables(), None)) is None:
         raise InputError("it holds no table")
     table = element.to_table(use_names_over_ids=True)
+    for column in table.itercols():
+        if column.dtype.kind == "U" or (
+            column.dtype.kind == "O" and all(isinstance(cell, str) for cell in column[:1])
+        ):
+            column.mask |= np.asarray(column) == ""
     table.meta |= {info.name: unflatten(info.value) for info in element.infos}
     table.meta |= {param.name: np.asarray(param.value).tolist() for param in element.params}
     return table
@@ -124,6 +129,7 @@ def _read_whole(file: Any, kind: str) -> Table:
             return Table.read(group, format="hdf5")
     table = Table.read(file.read().decode("utf-8-sig").splitlines(), format=kind, guess=False)
     table.meta |= {key: unflatten(entry["value"]) for key, entry in table.meta.pop("keywords", {}).items()}
+    table.meta = {key: value for key, value in table.meta.items() if value != []}
     return table
 
 # %% ../../nbs/api/catalog/read.ipynb #b89cc83d

@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
+from itertools import takewhile
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -21,7 +22,7 @@ from astropy.table import meta as table_meta
 
 from .arrow import as_text, with_header
 from .cells import NUMBER, SENTINELS
-from .layout import Layout, find_layout, split_line
+from .layout import TABLE_STARTS, Layout, find_layout, split_line
 from ..errors import InputError
 
 # %% ../../nbs/api/catalog/text.ipynb #336c2255
@@ -41,12 +42,13 @@ def read_layout(head: bytes) -> Layout:
 def _body(opener: Opener, layout: Layout) -> tuple[Any, int, str]:
     """A stream of rows that pyarrow can split, the lines to skip in it, and its separator."""
     aligned = layout.delimiter == " " and not layout.header
-    if not (aligned or layout.ruled):
+    if not (aligned or layout.vizier):
         return opener(), layout.skip, layout.delimiter
     with opener() as file:
         lines = file.read().decode("utf-8-sig").replace("\r\n", "\n").split("\n")[layout.skip :]
-    if layout.ruled:
-        lines = lines[: [*lines, ""].index("")]
+    lines = [
+        line for line in takewhile(lambda line: not line.startswith(TABLE_STARTS), lines) if line[:1] != "#"
+    ]
     rows = io.StringIO("\n" * layout.skip)
     rows.seek(layout.skip)
     split = (lambda line: split_line(line, " ")) if aligned else (lambda line: line.split(layout.delimiter))
@@ -155,6 +157,10 @@ def _typed(text: pa.ChunkedArray, kind: pa.DataType | None, layout: Layout) -> p
             typed = _cast(cells := _nulled(_respell(cells, layout.decimal_comma), SENTINELS), kinds)
         if typed is not None and (typed.type == kind or not _is_changed(cells, typed)):
             return typed
+        if typed is not None and pa.types.is_floating(typed.type):  # long identifiers that end in .0
+            whole = _cast(pc.replace_substring_regex(cells, r"\.0*$", ""), [pa.int64()])
+            if whole is not None:
+                return whole
     if layout.header:
         return _nulled(text, ["", "null"])
     text = _respell(text, layout.decimal_comma) if _has_numbers(text) else text

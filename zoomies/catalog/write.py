@@ -141,8 +141,15 @@ def _write_hdf5(tables: Iterator[pa.Table], file: Any, header: dict[str, Any]) -
 
 def _write_ipac(tables: Iterator[pa.Table], file: Any, header: dict[str, Any]) -> None:
     table = _gather(tables, header, arrays=False)
-    table.meta = {"keywords": {key: {"value": flatten(value)} for key, value in table.meta.items()}}
-    table.write(text := io.StringIO(), format="ascii.ipac")
+    text = io.StringIO()
+    for (
+        key,
+        value,
+    ) in table.meta.items():  # astropy would escape the quotes in JSON, and not undo that on reading
+        flat = flatten(value)
+        print(f"\\{key}='{flat}'" if isinstance(flat, str) else f"\\{key}={flat}", file=text)
+    table.meta = {}
+    table.write(text, format="ascii.ipac")
     file.write(text.getvalue().encode())
 
 # %% ../../nbs/api/catalog/write.ipynb #4380dfe9
