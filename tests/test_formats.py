@@ -31,9 +31,10 @@ def kinematics(table, **options):
 
 
 def cells(table):
-    table = Table(table)
-    table.convert_bytestring_to_unicode()
-    return {name: column.tolist() for name, column in table.columns.items()}
+    columns = {name: np.ma.array(column.data).tolist() for name, column in Table(table).columns.items()}
+    return {
+        name: [c.decode() if isinstance(c, bytes) else c for c in column] for name, column in columns.items()
+    }
 
 
 def complete(table, **options):
@@ -253,7 +254,9 @@ def test_unreadable_file_gives_its_cause(content, cause, tmp_path):
 
 
 @pytest.mark.parametrize("extension", ["csv", "ecsv", "fits", "fits.gz", "parquet"])
-def test_batches_equal_the_whole(extension, tmp_path, monkeypatch):
+@pytest.mark.parametrize("held", [0, 2**20])
+def test_batches_equal_the_whole(extension, held, tmp_path, monkeypatch):
+    monkeypatch.setattr("zoomies.catalog.read.HELD_TEXT", held)
     monkeypatch.setattr(text, "LONGEST_LINE", 1024)
     early = np.arange(500) < 490
     table = Table(

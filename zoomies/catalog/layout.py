@@ -135,7 +135,7 @@ def _plain_layout(lines: list[str]) -> Layout:
     )
     if sum(map(_is_number, cells)) * 2 > len(cells):
         raise InputError("it has no header row of column names")
-    names, below = _unique(cells), list(islice(_content(lines, top + 1), 1000))
+    names, below = _unique(cells), list(islice(_content(lines, top + 1), 200))
     rows = [split_line(lines[n], delimiter) for n in below]
     rule = next((i for i, row in enumerate(rows[:2]) if all(re.fullmatch("-*", cell) for cell in row)), None)
     labels = (

@@ -88,7 +88,7 @@ def _from_simbad(names: Iterable[str], url: str, timeout: float) -> dict[str, Re
         "JOIN ident ON asked.star_name = ident.id JOIN basic ON basic.oid = ident.oidref "
         "LEFT JOIN ids ON basic.oid = ids.oidref"
     )
-    found = {}
+    found: dict[str, Record] = {}
     for batch in batched(names, ROWS_A_QUERY, strict=False):
         stars = Table({"star_name": list(batch), "star_number": np.arange(len(batch))})
         found |= {batch[row["star_number"]]: row for row in _ask("SIMBAD", url, timeout, query, stars=stars)}
@@ -96,7 +96,8 @@ def _from_simbad(names: Iterable[str], url: str, timeout: float) -> dict[str, Re
 
 
 def _from_gaia(ids: Iterable[int], url: str, timeout: float) -> dict[int | None, Record]:
-    columns, found = ", ".join(["source_id", *_ASTROMETRY, *_VELOCITY, *_OTHERS]), {}
+    columns = ", ".join(["source_id", *_ASTROMETRY, *_VELOCITY, *_OTHERS])
+    found: dict[int | None, Record] = {}
     for batch in batched(ids, ROWS_A_QUERY, strict=False):
         query = f"SELECT {columns} FROM gaiadr3.gaia_source WHERE source_id IN ({', '.join(map(str, batch))})"
         found |= {row["source_id"]: row for row in _ask("The Gaia archive", url, timeout, query)}
@@ -133,7 +134,7 @@ def _tabulate(stars: list[Record]) -> Table:
     kinds |= {"astrometry_from": str, "radial_velocity_from": str}
     table = Table()
     for name, kind in kinds.items():
-        cells = np.array([kind() if star[name] is None else star[name] for star in stars], kind)
+        cells: np.ndarray = np.array([kind() if star[name] is None else star[name] for star in stars], kind)
         missing = [star[name] is None for star in stars]
         table[name] = MaskedColumn(cells, mask=missing) if any(missing) else cells
         table[name].unit = UNITS.get(name.removesuffix("_gspphot"))
