@@ -222,7 +222,7 @@ def test_csv_keeps_any_number_and_text(tmp_path_factory, rows):
     assert cells(read_table(path)) == cells(table)
 
 
-@pytest.mark.parametrize("extension", ["csv.gz", "fits", "parquet", "vot", "h5"])
+@pytest.mark.parametrize("extension", ["csv.gz", "fits", "parquet", "vot", "h5", "ipac"])
 def test_truncated_file_is_named(extension, tmp_path):
     write_table(
         Table({name: np.linspace(0, 1, 999) for name in KINEMATICS}), path := tmp_path / f"cut.{extension}"

@@ -145,7 +145,7 @@ def write_fits(
     names = [column.name for column in header["cols"]]
     if len(names) > MOST_COLUMNS or (odd := [n for n in names if not n.isascii() or len(n) > 68]):
         cause = f"{len(names)} columns" if len(names) > MOST_COLUMNS else f"a column named {odd[0]!r}"
-        raise InputError(f"FITS cannot hold {cause}. Write Parquet or ECSV")
+        raise InputError(f"FITS cannot hold {cause}. Write Parquet or ECSV.")
     with TemporaryFile(dir=folder) as spool:
         fields, gaps, rows = _spool(tables, spool)
         cards = _cards(header, fields, gaps, rows)

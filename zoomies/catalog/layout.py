@@ -108,13 +108,19 @@ def _unique(cells: list[str]) -> list[str]:
     return names
 
 # %% ../../nbs/api/catalog/layout.ipynb #bc0e3a43
-def _as_units(cells: list[str]) -> list[str] | None:
+def _as_units(names: list[str], cells: list[str]) -> list[str] | None:
     labels = [cell.strip("[]()") for cell in cells]
-    if any(re.match(r"[-+]?\.?\d+([.,: eE]|$)", label) for label in labels):
+    if any(re.match(r"(?i)[-+]?\.?\d(?!/)|nan$", label) for label in labels):
         return None
-    units = [unit for label in labels if label.lower() != "nan" and (unit := parse_unit(label)) is not None]
-    known = [unit for unit in units if not isinstance(unit, u.UnrecognizedUnit)]
-    return labels if 2 * len(known) > len(units) else None
+    units = {
+        name: unit
+        for name, label in zip(names, labels, strict=False)
+        if (unit := parse_unit(label)) is not None
+    }
+    known = [name for name, unit in units.items() if not isinstance(unit, u.UnrecognizedUnit)]
+    # One alone could be a star's name or spectral type, such as K, in a row without measurements.
+    is_sure = len(known) > 1 or any(match_names(known).values())
+    return labels if is_sure and 2 * len(known) > len(units) else None
 
 
 def _uses_decimal_comma(rows: list[list[str]]) -> bool:
@@ -139,7 +145,9 @@ def _plain_layout(lines: list[str]) -> Layout:
     rows = [split_line(lines[n], delimiter) for n in below]
     rule = next((i for i, row in enumerate(rows[:2]) if all(re.fullmatch("-*", cell) for cell in row)), None)
     labels = (
-        (rows[0] if rule == 1 and not any(map(_is_number, rows[0])) else _as_units(rows[0])) if rows else None
+        (rows[0] if rule == 1 and not any(map(_is_number, rows[0])) else _as_units(names, rows[0]))
+        if rows
+        else None
     )
     rule = rule if labels or rule == 0 else None
     skipped = rule + 1 if rule is not None else int(bool(labels))

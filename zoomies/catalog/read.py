@@ -128,7 +128,10 @@ def _read_whole(file: Any, kind: str) -> Table:
 
         with h5py.File(file) as group:
             return Table.read(group, format="hdf5")
-    table = Table.read(file.read().decode("utf-8-sig").splitlines(), format=kind, guess=False)
+    lines = file.read().decode("utf-8-sig").splitlines(keepends=True)
+    if not lines[-1].endswith("\n") and len(lines[-1]) + 2 < min(map(len, lines[-4:-1])):
+        raise InputError("its last row is cut short")
+    table = Table.read([line.rstrip("\r\n") for line in lines], format=kind, guess=False)
     table.meta |= {key: unflatten(entry["value"]) for key, entry in table.meta.pop("keywords", {}).items()}
     table.meta = {key: value for key, value in table.meta.items() if value != []}
     return table

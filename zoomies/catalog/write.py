@@ -8,10 +8,12 @@ __all__ = ['MOST_ROWS', 'append_results', 'atomic', 'keeps_meta', 'check_destina
 # %% ../../nbs/api/catalog/write.ipynb #aa0fb1bf
 import gzip
 import io
+import re
 import secrets
 import shutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -81,9 +83,11 @@ def _write_parquet(tables: Iterator[pa.Table], file: Any, header: dict[str, Any]
         "write_statistics": packed,
         "compression": dict.fromkeys(packed, "snappy"),
     }
-    with pq.ParquetWriter(file, first.schema, write_batch_size=2**14, **options) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
+    with (
+        pq.ParquetWriter(file, first.schema, write_batch_size=2**14, **options) as writer,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        list(pool.map(writer.write_table, chain([first], tables), buffersize=1))
 
 
 def _write_text(tables: Iterator[pa.Table], file: Any, header: dict[str, Any], **options: Any) -> None:
@@ -117,8 +121,8 @@ def _write_votable(tables: Iterator[pa.Table], file: Any, header: dict[str, Any]
 
     table = _gather(tables, header)
     for column in table.itercols():
-        if column.dtype.kind in "iu" and column.dtype.name not in ("uint8", "int16", "int32", "int64"):
-            table[column.name] = column.astype("int64")
+        if column.dtype.name in ("int8", "uint16", "uint32", "uint64", "float16"):  # which VOTable lacks
+            table[column.name] = column.astype("float32" if column.dtype.kind == "f" else "int64")
     document = from_table(Table(table, meta={}, copy=False))
     element = document.get_first_table()
     for number, (key, value) in enumerate(header["meta"].items()):
@@ -140,6 +144,8 @@ def _write_hdf5(tables: Iterator[pa.Table], file: Any, header: dict[str, Any]) -
 
 
 def _write_ipac(tables: Iterator[pa.Table], file: Any, header: dict[str, Any]) -> None:
+    if odd := [column.name for column in header["cols"] if not re.fullmatch(r"\w{1,40}", column.name)]:
+        raise InputError(f"IPAC cannot hold a column named {odd[0]!r}. Write Parquet, FITS or ECSV.")
     table = _gather(tables, header, arrays=False)
     text = io.StringIO()
     for (
@@ -228,7 +234,7 @@ def _in_arrow(tables: Iterable[Table], path: Destination) -> Iterator[pa.Table]:
 
 
 def write_batches(
-    tables: Iterable[Table],  # At least one; the first gives the units and `meta`
+    tables: Iterable[Table],  # At least one, each with its own arrays; the first gives the units and `meta`
     path: Destination,  # Its extension picks the format
     *,
     overwrite: bool = False,
