@@ -1,0 +1,102 @@
+# Needs make and any Python with pip. uv finds or downloads the interpreter that .python-version names.
+UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
+BIN := .venv/bin
+INSTALL := "$(UV)" pip install --quiet --compile-bytecode
+EXTRAS := chemistry,dask,dev,galpy,hdf5,query
+PACKAGING := pyproject.toml settings.ini setup.py requirements.lock
+IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
+
+.PHONY: help demo install test exported lint notebooks pytest datasets bench validate disc chemistry tables \
+	docs lab lock uv
+
+help:  ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/.base  ## Install the base package and date some stars
+	$(BIN)/zoomies demo
+
+install: .venv/.extras  ## Install every extra but Agama, which needs a compiler
+
+test: exported lint notebooks pytest  ## Run the four checks below
+
+exported: install  ## Check that zoomies/ is what the notebooks export
+	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -R nbs zoomies pyproject.toml "$$copy" && \
+	find "$$copy/zoomies" -name '*.py' ! -name __init__.py -delete && \
+	(cd "$$copy" && "$(CURDIR)/$(BIN)/nbdev-export") && \
+	diff -ru -x __pycache__ zoomies "$$copy/zoomies" || \
+	{ echo "zoomies/ differs from nbs/api. Run $(BIN)/nbdev-export, and delete modules that have no notebook."; exit 1; }
+
+lint: install  ## Run ruff and mypy
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# JAX's settings would leak between notebooks that shared a process.
+notebooks: install  ## Run each notebook in its own process
+	find nbs -name '*.ipynb' ! -path '*/.*' | sort | $(IN_VENV) MPLBACKEND=Agg xargs -P 2 -n 1 $(BIN)/nbdev-test --timing
+
+pytest: install  ## Run tests/
+	MPLBACKEND=Agg $(BIN)/pytest
+
+datasets: .venv/.base  ## Download the published catalogues to .data, a folder for ZOOMIES_DATA
+	mkdir -p .data
+	ZOOMIES_DATA= $(BIN)/python -c "import shutil; from zoomies import datasets; \
+	[shutil.copyfile(datasets.path(name), f'.data/{name}') for name in datasets.sources()]"
+
+bench: export ZOOMIES_PEER := $(CURDIR)/.peer/bin/python
+bench: install .peer/.installed  ## Run benchmarks/
+	@for script in $$(grep -l __main__ benchmarks/[!_]*.py); do \
+		echo "== $$script" && $(IN_VENV) $(BIN)/python $$script || exit 1; \
+	done
+
+validate: install  ## Measure the models on published catalogues, into validation/results
+	$(BIN)/python validation/disc.py
+	$(BIN)/python validation/spline.py
+	$(BIN)/python validation/population.py
+	$(BIN)/python validation/chemistry.py
+
+disc: install  ## Refit the shipped disc calibration
+	$(BIN)/python validation/disc.py refit
+
+chemistry: install  ## Refit the shipped chemical model
+	$(BIN)/python validation/chemistry.py refit
+
+tables: .venv/.base  ## Rebuild the Milky Way's table of focal lengths
+	$(BIN)/python -c "import numpy; from zoomies.actions import focal; \
+	numpy.save(str(focal.MILKY_WAY_TABLE), focal.tabulate_focal_lengths(focal.MILKY_WAY))"
+
+# Without Quarto, nbdev would try to download it.
+docs: install  ## Build README.md and the site in _docs
+	@command -v quarto >/dev/null || { echo "The docs need Quarto: https://quarto.org/docs/get-started"; exit 1; }
+	$(IN_VENV) nbdev-readme
+	$(IN_VENV) nbdev-docs
+
+lab: install  ## Open the notebooks in JupyterLab
+	$(INSTALL) --python .venv --constraint requirements.lock jupyterlab
+	$(IN_VENV) jupyter lab nbs
+
+lock: | uv  ## Pin the latest releases in requirements.lock
+	"$(UV)" pip compile pyproject.toml --quiet --upgrade --universal --no-annotate --extra $(EXTRAS) \
+		--custom-compile-command "make lock" --output-file requirements.lock
+
+# pip runs outside the checkout, where pyenv does not insist on .python-version.
+uv:
+	@test -x "$(UV)" || (cd / && python3 -m pip install --quiet --target "$(CURDIR)/.uv" uv)
+
+.venv/pyvenv.cfg .peer/pyvenv.cfg: | uv
+	"$(UV)" venv --quiet $(@D)
+
+.venv/.base: $(PACKAGING) | .venv/pyvenv.cfg
+	$(INSTALL) --python .venv --constraint requirements.lock --editable .
+	$(BIN)/python -m compileall -q zoomies
+	touch $@
+
+.venv/.extras: $(PACKAGING) | .venv/pyvenv.cfg
+	$(INSTALL) --python .venv --requirement requirements.lock --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m compileall -q zoomies
+	touch $@ .venv/.base
+
+# PyPI's package of the same name, which the benchmarks compare with. Inside the checkout it would be ours.
+.peer/.installed: | .peer/pyvenv.cfg
+	cd / && $(INSTALL) --python "$(CURDIR)/.peer" zoomies==1.0.0 "setuptools<81" "numpy<2.4" "arviz<1"
+	touch $@
