@@ -107,6 +107,9 @@ VARIANTS = {
     "title": "Stars with ra and dec, from Gaia,,,,,\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,,\n  \n"),
     "units row": f"{HEADER}\n,[deg],deg,mas,mas/yr,mas/yr,km/s\n{ROWS}",
+    "units in words": f"{HEADER}\nid,degrees,degrees,milliarcsec,mas per year,mas per year,km per s\n{ROWS}",
+    "units in LaTeX": f"{HEADER}\n,(deg),(deg),(mas),(mas yr$^{{-1}}$),(mas yr$^{{-1}}$),(km/s)\n{ROWS}",
+    "one unit": f"{HEADER}\nnumber,,,mas,,,\n{ROWS}",
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "float id": CLEAN.replace(str(BIG), f"{BIG}.0"),
     "gaia bulk": GAIA_BULK + CLEAN.replace(",\n", ",null\n"),
@@ -124,6 +127,40 @@ def test_variants_of_a_clean_csv(variant, tmp_path):
     for table in (read_table(path), *batches(path)):
         np.testing.assert_array_equal(kinematics(table), expected)
         assert table.columns[0].tolist() == [BIG, None]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#NAME?", "#WERT!", '"#REF!"'])
+def test_spreadsheet_error_is_a_cell_in_any_row(cell, separator, tmp_path):
+    lines = [",".join(KINEMATICS), f"{cell},2,3,4,5,6", "# a note", "1,2,3,4,5,6", f"{cell},2,3,4,5,6"]
+    (path := tmp_path / "stars.csv").write_text("\n".join(lines).replace(",", separator))
+    np.testing.assert_array_equal(kinematics(read_table(path))[:2], [[np.nan, 1, np.nan], [2, 2, 2]])
+
+
+def test_first_row_may_start_with_a_hash(tmp_path):
+    (path := tmp_path / "stars.csv").write_text("name,ra,dec\n#1,10,20\n#2,30,40\n")
+    assert read_table(path)["name"].tolist() == ["#1", "#2"]
+
+
+def test_short_row_with_a_spreadsheet_error_is_no_comment(tmp_path):
+    (path := tmp_path / "stars.csv").write_text("ra,dec,parallax\n1,2,3\n#DIV/0!,2\n")
+    with pytest.raises(InputError, match="has 2 cells"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("word", ["na", "not found", "#DIV/0!", "-"])
+def test_first_star_without_measurements_is_no_units_row(word, tmp_path):
+    (path := tmp_path / "stars.csv").write_text(f"{HEADER}\n7{f',{word}' * 6}\n{ROWS}")
+    assert read_table(path)["source_id"].tolist() == [7, BIG, None]
+
+
+def test_units_row_is_obeyed_or_refused(tmp_path):
+    path = tmp_path / "stars.csv"
+    path.write_text(f"{HEADER}\nid,deg,deg,arcsec,0.1 mas/yr,arcsec per year,m/s\n7,1,2,3,4,5,6\n")
+    np.testing.assert_allclose(kinematics(read_table(path)).T, [[1, 2, 3000, 0.4, 5000, 0.006]])
+    path.write_text(f"{HEADER}\nid,gradi,gradi,secondi,mas/anno,mas/anno,km/ora\n7,1,2,3,4,5,6\n")
+    with pytest.raises(InputError, match="'ra' is in 'gradi'.*--unit"):
+        kinematics(read_table(path))
 
 
 def test_repeated_name_is_not_chosen_silently(tmp_path):

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['NUMBER', 'SENTINELS', 'unmask', 'floats', 'sexagesimal', 'parse_unit']
 
-# %% ../../nbs/api/catalog/cells.ipynb #8c531718
+# %% ../../nbs/api/catalog/cells.ipynb #d6b4ff63
+import re
 from typing import TYPE_CHECKING, Any
 
 import astropy.units as u
@@ -74,7 +75,7 @@ def sexagesimal(column: Any, *, hours: bool) -> np.ndarray:
     angle = np.where(np.asarray(sign) == "-", -angle, angle)
     return angle if mask is None else np.where(mask, np.nan, angle)
 
-# %% ../../nbs/api/catalog/cells.ipynb #75a50dda
+# %% ../../nbs/api/catalog/cells.ipynb #1f14af81
 _SPELLINGS = {
     "degrees": "deg",
     "d:m:s": "deg",
@@ -82,6 +83,7 @@ _SPELLINGS = {
     "h:m:s": "hourangle",
     "hms": "hourangle",
     "hours": "hourangle",
+    "milliarcsec": "mas",
     "km/sec": "km/s",
     "kms-1": "km/s",
     "masyr-1": "mas/yr",
@@ -94,6 +96,7 @@ def parse_unit(unit: Any) -> u.UnitBase | None:
         label = str(unit or "").strip(' "')
         if not label.strip("-"):
             return None
+        label = re.sub(r"[${}]", "", label).replace(" per ", "/")  # as in LaTeX, or in words
         label = _SPELLINGS.get(label.lower(), label)
         unit = u.Unit(label.lower() if label.isupper() and len(label) > 2 else label, parse_strict="silent")
     return None if unit == u.one else u.Unit(unit)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LONGEST_LINE', 'read_layout', 'open_text', 'write_text']
 
-# %% ../../nbs/api/catalog/text.ipynb #978d7a97
+# %% ../../nbs/api/catalog/text.ipynb #ec7aa752
 import csv
 import io
 import math
@@ -23,10 +23,10 @@ from astropy.table import meta as table_meta
 
 from .arrow import as_text, with_header
 from .cells import NUMBER, SENTINELS
-from .layout import TABLE_STARTS, Layout, find_layout, split_line
+from .layout import TABLE_STARTS, Layout, find_layout, is_blank, split_line
 from ..errors import InputError
 
-# %% ../../nbs/api/catalog/text.ipynb #336c2255
+# %% ../../nbs/api/catalog/text.ipynb #977bdd79
 LONGEST_LINE = 4 * 2**20  # bytes; also the size of a block
 _WORKERS = min(pa.cpu_count(), 8)
 _TOP_LINES = 5000  # within which the rows must start
@@ -49,7 +49,9 @@ def _body(opener: Opener, layout: Layout) -> tuple[Any, int, str]:
     with opener() as file:
         lines = file.read().decode("utf-8-sig").replace("\r\n", "\n").split("\n")[layout.skip :]
     lines = [
-        line for line in takewhile(lambda line: not line.startswith(TABLE_STARTS), lines) if line[:1] != "#"
+        line
+        for line in takewhile(lambda line: not line.startswith(TABLE_STARTS), lines)
+        if not is_blank(line)
     ]
     rows = io.StringIO("\n" * layout.skip)
     rows.seek(layout.skip)
@@ -62,7 +64,7 @@ def _blocks(opener: Opener, layout: Layout) -> Iterator[pa.RecordBatch]:
     uneven = []
 
     def judge(row: Any) -> str:
-        if row.text.strip(' ,;|\t"\x1a')[:1] in ("", "#"):
+        if is_blank(row.text):
             return "skip"
         uneven.append(row)
         return "error"
