@@ -1,0 +1,5 @@
+"""The `zoomies` command."""
+
+from zoomies.cli.program import main, run
+
+__all__ = ["main", "run"]
