@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['estimate_ages']
 
-# %% ../nbs/api/prediction.ipynb #4c153fb4
+# %% ../nbs/api/prediction.ipynb #0163cbb1
 import functools
 from os import PathLike
 from types import ModuleType
@@ -15,6 +15,7 @@ import numpy as np
 
 from .actions.compute import QUALITY, orbit_table, orbits_of, resolve_orbits
 from .actions.orbits import ACTIONS
+from .catalog.lazy import partitionwise
 from .catalog.stars import Stars, as_table
 from .flags import NOT_OK, Flag, flag_where
 from .kernels import Array, Columns, Kernel, Namespace, map_blocks
@@ -51,7 +52,8 @@ def _summaries(orbits: Columns, calibration: Calibration, prior: Prior, backend:
         job, {name: orbits[name] for name in ACTIONS} | {"ceiling": prior.ceilings}, backend, "Ages"
     )
 
-# %% ../nbs/api/prediction.ipynb #7a5230e0
+# %% ../nbs/api/prediction.ipynb #194ae0a2
+@partitionwise
 def estimate_ages(
     stars: Stars,  # a path, table, row, DataFrame, SkyCoord or dict
     *,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['QUALITY', 'resolve_orbits', 'orbits_of', 'orbit_table', 'compute_actions']
 
-# %% ../../nbs/api/actions/compute.ipynb #d961ba10
+# %% ../../nbs/api/actions/compute.ipynb #84292883
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .frame import Frame, as_frame
 from .from_gala import as_potential
 from .orbits import ACTIONS, find_orbits
 from ..catalog.columns import KINEMATICS, Resolved, has, identifier, resolve
+from ..catalog.lazy import partitionwise
 from ..catalog.stars import Stars, as_table
 from ..errors import InputError
 from ..flags import Flag, flag_where
@@ -77,7 +78,8 @@ def orbit_table(
         record["table"] = "tabulated"
     return result_table(ids | results, **meta, potential=record, frame=frame.record(), columns=resolved.used)
 
-# %% ../../nbs/api/actions/compute.ipynb #241d0245
+# %% ../../nbs/api/actions/compute.ipynb #606c1747
+@partitionwise
 def compute_actions(
     stars: Stars,  # a path, table, row, DataFrame, SkyCoord or dict
     *,
