@@ -10,13 +10,13 @@ import numpy as np
 
 from .kernels import Array, Namespace, repeat
 
-# %% ../nbs/api/summaries.ipynb #76999eb7
+# %% ../nbs/api/summaries.ipynb #0f839cec
 MAX_AGE = 14.0  # Gyr
 GRID = np.linspace(0, MAX_AGE, 701)
 NODES = MAX_AGE * np.polyval([0.7, 0.3, 0], np.linspace(0, 1, 49))
 SUMMARIES = ("age", "age_p16", "age_p84", "age_mean", "age_mode", "age_hdi_low", "age_hdi_high", "info")
 _HDI_MASS = 0.68
-_HALVINGS, _TURNS = 4, 10  # of the search for the densest interval's level
+_SMOOTH_TURNS, _SHARP_TURNS = 5, 16  # of the search for the densest interval, on `NODES` and on `GRID`
 
 
 def _at(xp: Namespace, values: Array, node: Array) -> Array:
@@ -61,35 +61,35 @@ def _mode(xp: Namespace, ages: Array, log_density: Array, top: Array) -> Array:
         here + x * (after - before) / 2 + x**2 * (after + before - 2 * here) / 2, ages[0], ages[-1]
     )
 
-# %% ../nbs/api/summaries.ipynb #27fb573b
-def _level(xp: Namespace, ages: Array, density: Array, lowest: Array, total: Array) -> Array:
-    def excess(level: Array) -> Array:
-        def step(k: Array, mass: Array) -> Array:
-            high, low = xp.maximum(density[k], density[k + 1]), xp.minimum(density[k], density[k + 1])
-            share = xp.clip((high - level) / (high - low + 1e-30), 0, 1)
-            return mass + (ages[k + 1] - ages[k]) / 2 * share * (high + xp.maximum(low, level))
+# %% ../nbs/api/summaries.ipynb #03ef8c9e
+def _mass_above(xp: Namespace, widths: Array, density: Array, level: Array) -> Array:
+    def step(k: Array, mass: Array) -> Array:
+        left, right = density[k], density[k + 1]
+        high, low = xp.where(left > right, left, right), xp.where(left > right, right, left)
+        part = xp.where(high > level, (high - level) * (high + level) / (high - low), 0)
+        return mass + widths[k] * xp.where(low >= level, high + low, part)
 
-        return repeat(xp, len(ages) - 1, step, xp.zeros_like(level)) / total - _HDI_MASS
+    return repeat(xp, len(widths), step, xp.zeros_like(level)) / 2
 
-    def narrow(turn: Array, bracket: tuple) -> tuple:
-        kept, kept_excess, last, last_excess = bracket
-        depth = xp.where(turn < _HALVINGS, (kept + last) / 2, secant(*bracket))
-        found = excess(1 - depth**2)
-        same_side, shrink = (found > 0) == (last_excess > 0), 1 - found / last_excess
-        shrink = xp.where(turn < _HALVINGS, 1, xp.where(shrink > 0, shrink, 0.5))
-        return (
-            xp.where(same_side, kept, last),
-            xp.where(same_side, shrink * kept_excess, last_excess),
-            depth,
-            found,
-        )
 
-    def secant(kept: Array, kept_excess: Array, last: Array, last_excess: Array) -> Array:
-        return last + (kept - last) * last_excess / (last_excess - kept_excess)
+def _level(xp: Namespace, widths: Array, density: Array, total: Array) -> Array:
+    def add_drop(k: Array, drop: Array) -> Array:
+        left, right = density[k], density[k + 1]
+        return drop + widths[k] * (left * (1 - left) + right * (1 - right) + (right - left) ** 2 / 3)
 
-    one = xp.ones_like(total)
-    start = 0 * one, -_HDI_MASS * one, xp.sqrt(1 - lowest), (1 - _HDI_MASS) * one
-    return 1 - secant(*repeat(xp, _TURNS, narrow, start)) ** 2
+    def narrow(_: Array, search: tuple) -> tuple:
+        drop, last, last_excess, least, most = search
+        excess = _mass_above(xp, widths, density, 1 - drop) / total - _HDI_MASS
+        least, most = xp.where(excess > 0, least, drop), xp.where(excess > 0, drop, most)
+        secant = drop - excess * (drop - last) / (excess - last_excess)
+        secant = xp.where(xp.abs(excess) < 1e-5, drop, secant)
+        inside = (secant >= least) & (secant <= most)
+        return xp.where(inside, secant, (least + most) / 2), drop, excess, least, most
+
+    zero = xp.zeros_like(total)
+    mean_drop = repeat(xp, len(widths), add_drop, zero) / (2 * total)
+    start = 1.35 * mean_drop, zero, zero - _HDI_MASS, zero, xp.minimum(mean_drop / (1 - _HDI_MASS), 1)
+    return 1 - repeat(xp, _SMOOTH_TURNS if len(density) == len(NODES) else _SHARP_TURNS, narrow, start)[0]
 
 
 def _crossings(xp: Namespace, ages: Array, density: Array, level: Array) -> tuple[Array, Array]:
@@ -97,7 +97,7 @@ def _crossings(xp: Namespace, ages: Array, density: Array, level: Array) -> tupl
 
     def step(k: Array, ends: tuple) -> tuple:
         above = density[k] >= level
-        return xp.where(above, xp.minimum(k, ends[0]), ends[0]), xp.where(above, k, ends[1])
+        return xp.where(above & (k < ends[0]), k, ends[0]), xp.where(above, k, ends[1])
 
     def crossing(inside: Array, outside: Array) -> Array:
         high, low = _at(xp, density, inside), _at(xp, density, outside)
@@ -107,7 +107,8 @@ def _crossings(xp: Namespace, ages: Array, density: Array, level: Array) -> tupl
     first, last = repeat(xp, len(ages), step, (zero + last_node, zero))
     return crossing(first, xp.maximum(first - 1, 0)), crossing(last, xp.minimum(last + 1, last_node))
 
-# %% ../nbs/api/summaries.ipynb #13348bef
+# %% ../nbs/api/summaries.ipynb #23a98db1
+@np.errstate(all="ignore")
 def summarise(
     xp: Namespace,
     ages: Array,  # (nodes,), Gyr: `NODES` or `GRID`
@@ -115,21 +116,18 @@ def summarise(
     log_prior: Array,  # (nodes, stars) or (nodes, 1), likewise
 ) -> tuple[Array, ...]:
     """The `SUMMARIES` of each star's posterior. They are NaN where its likelihood is."""
-    log_density, widths = log_likelihood + log_prior, xp.diff(ages)
+    widths = xp.diff(ages)
     before, after = xp.pad(widths, (1, 0)), xp.pad(widths, (0, 1))
     weights = (before + after) / 2
     moments = ages * weights + (after**2 - before**2) / 6
 
-    def extremes(k: Array, state: tuple) -> tuple:
-        top, peak, floor = state
-        return (
-            xp.where(log_density[k] > peak, k, top),
-            xp.maximum(peak, log_density[k]),
-            xp.minimum(floor, log_density[k]),
-        )
+    def highest(k: Array, state: tuple) -> tuple:
+        top, peak = state
+        here = log_likelihood[k] + log_prior[k]
+        return xp.where(here > peak, k, top), xp.where(here > peak, here, peak)
 
-    start = xp.zeros(log_density.shape[1], "int32"), log_density[0], log_density[0]
-    top, peak, floor = repeat(xp, len(ages), extremes, start)
+    log_density = log_likelihood + log_prior
+    top, peak = repeat(xp, len(ages), highest, (xp.zeros(log_density.shape[1], "int32"), log_density[0]))
     density = xp.exp(log_density - peak)
 
     def integrals(k: Array, sums: tuple) -> tuple:
@@ -138,11 +136,13 @@ def summarise(
             sums[0] + weights[k] * density[k],
             sums[1] + moments[k] * density[k],
             sums[2] + weights[k] * gain,
+            sums[3] + weights[k] * xp.exp(log_prior[k]),
         )
 
-    total, moment, gain = repeat(xp, len(ages), integrals, (xp.zeros_like(peak),) * 3)
-    info = xp.maximum(gain / total - xp.log(total / (weights @ xp.exp(log_prior))), 0)
+    start = *(xp.zeros_like(peak),) * 3, xp.zeros(log_prior.shape[1], peak.dtype)
+    total, moment, gain, prior_mass = repeat(xp, len(ages), integrals, start)
+    info = xp.maximum(gain / total - xp.log(total / prior_mass), 0)
     quantiles = _quantiles(xp, ages, density, xp.stack([0.5 * total, 0.16 * total, 0.84 * total]))
-    interval = _crossings(xp, ages, density, _level(xp, ages, density, xp.exp(floor - peak), total))
+    interval = _crossings(xp, ages, density, _level(xp, widths, density, total))
     results = *quantiles, moment / total, _mode(xp, ages, log_density, top), *interval, info
     return tuple(xp.where(total > 0, result, xp.nan).astype("float32") for result in results)

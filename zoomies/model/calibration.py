@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MODELS', 'PUBLISHED', 'Calibration']
 
-# %% ../../nbs/api/model/calibration.ipynb #e21cd1ef
+# %% ../../nbs/api/model/calibration.ipynb #92b61e67
 import functools
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -18,13 +18,13 @@ from ..actions.frame import Frame
 from ..actions.potential import MILKY_WAY, Potential
 from ..flags import Flag, flag_where
 from ..kernels import Columns
-from . import spline
+from . import disc, spline
 
 if TYPE_CHECKING:
     from zoomies.diagnostics import Diagnostics
 
-# %% ../../nbs/api/model/calibration.ipynb #4a5737d3
-MODELS: dict[str, ModuleType] = {"spline": spline}
+# %% ../../nbs/api/model/calibration.ipynb #5701043e
+MODELS: dict[str, ModuleType] = {"disc": disc, "spline": spline}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -44,7 +44,7 @@ def describe(counts: dict[str, int]) -> str:
     """Counts by reason, as a phrase."""
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items()) or "none"
 
-# %% ../../nbs/api/model/sample.ipynb #6daf4a7e
+# %% ../../nbs/api/model/sample.ipynb #1c003dce
 def group_names(table: Table, column: str | None) -> tuple[np.ndarray, np.ndarray]:
     """A column's distinct values as text, and each row's place among them: -1 where its cell is empty."""
     if column is None:
@@ -66,6 +66,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.stars["age"])
+
+    def members(self, keep: np.ndarray) -> np.ndarray:
+        """Which of the stars that `keep` marks are in each survey: (surveys, stars)."""
+        return keep & (self.stars["survey"] == np.arange(len(self.surveys))[:, None])
 
     @property
     def has_errors(self) -> bool:
