@@ -61,9 +61,11 @@ disc: install  ## Refit the shipped disc calibration
 chemistry: install  ## Refit the shipped chemical model
 	$(BIN)/python validation/chemistry.py refit
 
-tables: .venv/.base  ## Rebuild the Milky Way's table of focal lengths
+tables: .venv/.base  ## Rebuild the Milky Way's tables of focal lengths and densities
 	$(BIN)/python -c "import numpy; from zoomies.actions import focal; \
 	numpy.save(str(focal.MILKY_WAY_TABLE), focal.tabulate_focal_lengths(focal.MILKY_WAY))"
+	$(BIN)/python -c "import numpy; from zoomies.model import volume as v; \
+	numpy.savez(str(v.MILKY_WAY_DENSITIES), **v.tabulate_densities(v.MILKY_WAY)._asdict())"
 
 # Without Quarto, nbdev would try to download it.
 docs: install  ## Build README.md and the site in _docs

@@ -12,10 +12,16 @@ _HOMES = {
     "Flag": "flags",
     "compute_actions": "actions.compute",
     "estimate_ages": "prediction",
+    "calibrate": "model.fit",
     "load_calibration": "model.files",
+    "ConvergenceError": "diagnostics",
+    "infer_population": "population.inference",
+    "compare_populations": "population.comparison",
+    "estimate_group_age": "population.groups",
+    "query_stars": "catalog.query",
     "simulate": "simulation",
 }
-_MODULES = ["datasets"]
+_MODULES = ["chemistry", "datasets"]
 __all__ = [*_HOMES, *_MODULES]
 
 

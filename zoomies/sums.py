@@ -15,9 +15,9 @@ import numpy as np
 
 from .kernels import Array
 
-# %% ../nbs/api/sums.ipynb #419fcc56
+# %% ../nbs/api/sums.ipynb #aa764e2b
 def chunk_indices(groups: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Star numbers as (chunks, size), and which of them are real: a group's last chunk is filled with repeats."""
+    """Star numbers as (chunks, size), and which are real: a group's last chunk is filled with repeats."""
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
     filled = [-(-len(rows) // size) * size for rows in members]
     pairs = [(np.resize(rows, n), np.arange(n) < len(rows)) for rows, n in zip(members, filled, strict=True)]

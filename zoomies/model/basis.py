@@ -12,8 +12,8 @@ import numpy as np
 
 from ..kernels import Array, Namespace
 
-# %% ../../nbs/api/model/basis.ipynb #22b42bc8
-LN_RADIAL = np.log(2) + 0.85 * np.arange(7)  # ln kpc km/s
+# %% ../../nbs/api/model/basis.ipynb #cdd8c49b
+LN_RADIAL = np.log(3) + 0.55 * np.arange(9)  # ln kpc km/s
 LN_VERTICAL = np.log(0.04) + 0.85 * np.arange(11)
 _SPACING = 250.0
 GUIDING = 500 + _SPACING * np.arange(13)  # kpc km/s: the B-splines' centres

@@ -16,12 +16,12 @@ from .basis import GUIDING, LN_RADIAL, LN_VERTICAL, Basis, basis_at
 from .spline import curve_design
 from ..smoothing import AGE_NODES, cosines, spline_design
 
-# %% ../../nbs/api/model/disc.ipynb #11cadf75
+# %% ../../nbs/api/model/disc.ipynb #7925f2f6
 NEEDS_KINEMATICS = True
 PRIORS: dict[str, tuple[Any, Any]] = {  # mean and standard deviation
     "ln_scale": (np.log([30, 4]), 0.8),  # at 5 Gyr and the Sun's guiding radius
     "ln_heating": (np.log([[0.5] * 4, [0.9] * 4]), 0.5),  # d ln scale / d ln age, at 1, 3, 7 and 14 Gyr
-    "ln_spread": (np.full(2, -1.5), 0.6),
+    "ln_spread": (np.array(-1.5), 0.6),  # of the vertical scales
     "zone_shift": (np.zeros((2, 2)), 0.4),  # in ln scale, inside and outside the Sun
     "profile": (np.zeros(8), 1.0),
     "thick_ln_scale": (np.log([110, 35]), 0.4),
@@ -31,7 +31,7 @@ PRIORS: dict[str, tuple[Any, Any]] = {  # mean and standard deviation
     "halo_ln_odds": (np.full(3, -4.5), 1.0),  # among the oldest stars
 }
 
-# %% ../../nbs/api/model/disc.ipynb #1cfa9de8
+# %% ../../nbs/api/model/disc.ipynb #6e210eec
 def _heating_design(ages: np.ndarray) -> np.ndarray:
     return curve_design(np.log(ages + 0.15), np.log(np.array([0, 1, 3, 7, 14]) + 0.15))[:, 1:]
 
@@ -45,7 +45,7 @@ _HALO_AGES = 1 / (1 + np.exp((10 - AGE_NODES) / 0.8))
 
 
 class Weights(NamedTuple):
-    """The weights of the building blocks. The components are the thin disc's three zones and the thick disc."""
+    """The building blocks' weights. The components are the thin disc's three zones and the thick disc."""
 
     radial: Array  # (components, ages, radial)
     vertical: Array  # (components, ages, vertical)
@@ -54,11 +54,11 @@ class Weights(NamedTuple):
 
 
 def _scale_weights(xp: Namespace, draw: dict[str, Array], axis: int, ln_scales: np.ndarray) -> Array:
-    """A log-normal spread of scales, for each component and age."""
+    """A log-normal spread of scales, at least half their spacing wide, for each component and age."""
     thin = draw["ln_scale"][axis] + _HEATING @ xp.exp(draw["ln_heating"][axis])
     inner, outer = draw["zone_shift"][axis]
     centres = xp.stack([thin + inner, thin, thin + outer, draw["thick_ln_scale"][axis] + 0 * thin])
-    spread = 0.42 + np.array([1, 1, 1, 0]) * xp.exp(draw["ln_spread"][axis])  # at least half the spacing
+    spread = (ln_scales[1] - ln_scales[0]) / 2 + axis * np.array([1, 1, 1, 0]) * xp.exp(draw["ln_spread"])
     weights = xp.exp(-(((ln_scales - centres[..., None]) / spread[:, None, None]) ** 2) / 2) + 1e-30
     return weights / weights.sum(axis=-1, keepdims=True)
 
@@ -81,7 +81,7 @@ def weights_of(
     halo = disc[:, None] * halo_odds / solar["solar_halo"]
     return Weights(radial, vertical * shares[..., None], guiding, halo)
 
-# %% ../../nbs/api/model/disc.ipynb #987f2af2
+# %% ../../nbs/api/model/disc.ipynb #c0d24719
 def phase_density(weights: Weights, basis: Basis) -> Array:
     """f(J | age) as (ages, orbits), per (km/s)³."""
     count = len(weights.guiding)
@@ -95,7 +95,7 @@ def phase_density(weights: Weights, basis: Basis) -> Array:
 
 
 def space_density(xp: Namespace, weights: Weights, mixtures: Array, blocks: Any) -> Array:
-    """The density as (mixtures, places), for (mixtures, ages) weights and the `BasisDensity` at those places."""
+    """The density as (mixtures, places), for (mixtures, ages) weights and the places' `BasisDensity`."""
     planes = xp.einsum("mk,ckr,ckv->mcrv", mixtures, weights.radial, weights.vertical, optimize=True)
     disc = xp.einsum("cg,mcrv->mgrv", weights.guiding, planes).reshape(len(mixtures), -1)
     return disc @ blocks.disc.reshape(len(blocks.disc), -1).T + mixtures @ weights.halo @ blocks.halo.T

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SOLAR_LEAD', 'disc_frame', 'DiscFit']
 
-# %% ../../nbs/api/model/disc_fit.ipynb #a4492d08
+# %% ../../nbs/api/model/disc_fit.ipynb #a092fd85
 from dataclasses import replace
 from typing import Any
 
@@ -18,18 +18,19 @@ import numpyro.distributions as dist
 from ..actions.frame import Frame
 from ..actions.orbits import ACTIONS
 from ..actions.potential import Potential
-from ..kernels import Array, Columns
+from ..age_density import TERMS, sample_age_density
+from ..kernels import Array
 from .basis import Basis, basis_at
 from .disc import PRIORS, Weights, phase_density, space_density, weights_of
 from .labels import label_weights
 from .sample import Sample
 from .volume import basis_density, densities, place_counts
 from ..sampler import Problem
-from ..smoothing import AGE_NODES, cosines, place, trapezoid_weights
+from ..smoothing import AGE_NODES, trapezoid_weights
 from ..sums import chunk_indices, in_chunks, summed
 
-# %% ../../nbs/api/model/disc_fit.ipynb #07aff445
-_AGE_COSINES, _WIDTHS = cosines(place(AGE_NODES), 8, 2.5), trapezoid_weights(AGE_NODES)
+# %% ../../nbs/api/model/disc_fit.ipynb #526e0edd
+_WIDTHS = trapezoid_weights(AGE_NODES)
 _PRIORS = PRIORS | {"wrong_ln_odds": (np.array(-3.5), 0.7)}
 
 
@@ -44,9 +45,7 @@ def _stars_term(parameters: tuple[Weights, Array, Array], chunk: dict[str, Any])
 
 def _model(data: dict[str, Any]) -> None:
     draw = {name: numpyro.sample(name, dist.Normal(*prior)) for name, prior in _PRIORS.items()}
-    shapes = numpyro.sample("age_density", dist.Normal().expand([len(data["counts"]), len(_AGE_COSINES)]))
-    by_survey = jnp.exp(shapes @ _AGE_COSINES)
-    by_survey /= by_survey @ _WIDTHS[:, None]
+    by_survey = sample_age_density(len(data["counts"]), AGE_NODES)
     weights, wrong = weights_of(jnp, draw, data["solar"]), jnp.exp(draw["wrong_ln_odds"])
     numpyro.factor("stars", summed(_stars_term, (weights, by_survey, wrong), data["chunks"]))
     single = jax.tree.map(lambda x: x.astype("float32"), (weights, by_survey * _WIDTHS))
@@ -62,7 +61,7 @@ def disc_frame(potential: Potential, lead: float = SOLAR_LEAD) -> Frame:
     circular = float(potential.circular_speed(np.array(Frame.galcen_distance)))
     return replace(Frame(), v_sun=(11.1, round(circular + lead, 1), 7.25))
 
-# %% ../../nbs/api/model/disc_fit.ipynb #bc37892d
+# %% ../../nbs/api/model/disc_fit.ipynb #14344e87
 class DiscFit:
     """The disc model's posterior for a sample, or for any part of it."""
 
@@ -91,8 +90,4 @@ class DiscFit:
             "solar": self.constants,
         }
         start = {name: mean for name, (mean, _) in _PRIORS.items()}
-        return Problem(_model, data, start | {"age_density": np.zeros((len(members), len(_AGE_COSINES)))})
-
-    def age_density(self, draws: Columns, ages: np.ndarray) -> np.ndarray:
-        """Each survey's age density at the Sun, up to a constant: (draws, surveys, ages)."""
-        return np.exp(draws["age_density"] @ cosines(place(ages), len(_AGE_COSINES), 2.5))
+        return Problem(_model, data, start | {"age_density": np.zeros((len(members), TERMS))})

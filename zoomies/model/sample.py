@@ -44,7 +44,7 @@ def describe(counts: dict[str, int]) -> str:
     """Counts by reason, as a phrase."""
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items()) or "none"
 
-# %% ../../nbs/api/model/sample.ipynb #1c003dce
+# %% ../../nbs/api/model/sample.ipynb #cfe4458a
 def group_names(table: Table, column: str | None) -> tuple[np.ndarray, np.ndarray]:
     """A column's distinct values as text, and each row's place among them: -1 where its cell is empty."""
     if column is None:
@@ -79,7 +79,11 @@ class Sample:
 
 @np.errstate(all="ignore")
 def make_sample(
-    orbits: Columns, ages: np.ndarray, widths: np.ndarray, surveys: tuple[np.ndarray, np.ndarray]
+    orbits: Columns,
+    ages: np.ndarray,
+    widths: np.ndarray,
+    surveys: tuple[np.ndarray, np.ndarray],
+    also: Columns | None = None,  # the model's own reasons to leave rows out
 ) -> Sample:
     """The rows that can be fitted."""
     names, survey = surveys
@@ -90,10 +94,11 @@ def make_sample(
         f"age past {MAX_AGE:g} Gyr": np.log(ages / MAX_AGE) > 5 * widths,
         "missing survey": survey < 0,
     }
-    keep, left_out = leave_out(reasons | flag_reasons(orbits["dyn_flag"]))
+    keep, left_out = leave_out(reasons | flag_reasons(orbits["dyn_flag"]) | (also or {}))
     if keep.sum() < FEWEST_STARS:
         raise InputError(
-            f"Too few stars: a fit needs {FEWEST_STARS}, and {keep.sum()} can be used (left out: {describe(left_out)})."
+            f"Too few stars: a fit needs {FEWEST_STARS}, and {keep.sum()} can be used "
+            f"(left out: {describe(left_out)})."
         )
     if np.ptp(ages[keep]) == 0:
         raise InputError(f"All ages are equal ({ages[keep][0]:g} Gyr), so there is no relation to fit.")

@@ -5,51 +5,57 @@
 # %% auto #0
 __all__ = ['DENSITY_KNOTS', 'density_design', 'SplineFit']
 
-# %% ../../nbs/api/model/spline_fit.ipynb #aaf5c262
+# %% ../../nbs/api/model/spline_fit.ipynb #70fc5a17
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax.nn import log_sigmoid, softplus
 from scipy.interpolate import CubicSpline
 from scipy.special import logit
 
+from ..actions.frame import Frame
 from ..actions.potential import Potential
-from ..compression import stand_ins
+from ..age_density import TERMS, sample_age_density
 from ..kernels import Array, Columns
 from .labels import label_weights
 from .sample import Sample
 from .spline import KNOTS, LEAST_JZ, curve_design
 from ..sampler import Problem
 from ..summaries import NODES
+from ..sums import chunk_indices, in_chunks, summed
 
-# %% ../../nbs/api/model/spline_fit.ipynb #7bba2b4c
+# %% ../../nbs/api/model/spline_fit.ipynb #97b70d22
+_CURVE_LOW, _CURVE_HIGH = np.array([-4.0, 0, 0, 0, 0]), 5.0
+
+
+def _relation(scales: Array) -> tuple[Array, Array]:
+    free = numpyro.sample("_curve", dist.ImproperUniform(dist.constraints.real, (), (len(KNOTS),)))
+    top = (_CURVE_HIGH - _CURVE_LOW) / scales
+    numpyro.factor("uniform", (log_sigmoid(free) + log_sigmoid(top - free)).sum())
+    curve = _CURVE_LOW + scales * (softplus(free) - softplus(free - top))
+    return numpyro.deterministic("curve", curve), numpyro.sample("ln_variance", dist.Normal(9, 5))
+
+# %% ../../nbs/api/model/spline_fit.ipynb #b7e9926b
 DENSITY_KNOTS = np.linspace(-1, 15, 15)  # Gyr
 density_design = CubicSpline(DENSITY_KNOTS, np.eye(len(DENSITY_KNOTS)))  # ages -> (ages, knots)
-_CURVE_LOW, _CURVE_HIGH = np.array([-4.0, 0, 0, 0, 0]), 5.0
 _DENSITY_LOW, _DENSITY_HIGH = -10.0, 15.0
-
-
-def _parameters(surveys: int) -> tuple[Array, Array, Array]:
-    density_prior = dist.Uniform(_DENSITY_LOW, _DENSITY_HIGH).expand([surveys, len(DENSITY_KNOTS)])
-    return (
-        numpyro.sample("curve", dist.Uniform(_CURVE_LOW, _CURVE_HIGH)),
-        numpyro.sample("ln_variance", dist.Normal(9, 5)),
-        numpyro.sample("ln_density", density_prior),
-    )
-
-# %% ../../nbs/api/model/spline_fit.ipynb #814bc95c
 _CELL_MIDDLES, _CELL = np.linspace(0.05, 14.95, 150), 0.1  # the authors integrate the density to 15 Gyr
 
 
 def _exact_model(data: Columns) -> None:
-    curve, ln_variance, ln_density = _parameters(len(data["density_sums"]))
+    curve, ln_variance = _relation(data["scales"])
     residuals = data["squares"] @ jnp.append(curve, -1) @ jnp.append(curve, -1)
     numpyro.factor("ln_Jz", -(residuals * jnp.exp(-ln_variance) + data["count"] * ln_variance) / 2)
+    density_prior = dist.Uniform(_DENSITY_LOW, _DENSITY_HIGH).expand(data["density_sums"].shape)
+    ln_density = numpyro.sample("ln_density", density_prior)
     expected = _CELL * jnp.exp(ln_density @ density_design(_CELL_MIDDLES).T).sum()
     numpyro.factor("ages", (data["density_sums"] * ln_density).sum() - expected)
 
 
-def _exact_data(ages: np.ndarray, ln_Jz: np.ndarray, members: list[np.ndarray]) -> Columns:
+def _sums(ages: np.ndarray, ln_Jz: np.ndarray, members: np.ndarray) -> Columns:
     squares, density_sums = np.zeros((len(KNOTS) + 1,) * 2), np.zeros((len(members), len(DENSITY_KNOTS)))
     for sums, member in zip(density_sums, members, strict=True):
         for rows in np.array_split(np.flatnonzero(member), len(ages) // 20_000 + 1):
@@ -58,59 +64,53 @@ def _exact_data(ages: np.ndarray, ln_Jz: np.ndarray, members: list[np.ndarray]) 
             sums += density_design(ages[rows]).sum(axis=0)
     return {"squares": squares, "count": np.sum(members, dtype=float), "density_sums": density_sums}
 
-# %% ../../nbs/api/model/spline_fit.ipynb #6891ec57
-_AGES, _STAND_INS = NODES[::2], 1200
+# %% ../../nbs/api/model/spline_fit.ipynb #33814076
+_AGES = NODES[::2]
 
 
-def _uncertain_model(data: Columns) -> None:
-    curve, ln_variance, ln_density = _parameters(len(data["count"]))
-    numpyro.factor("smooth", -(jnp.diff(ln_density, 2) ** 2).sum() / (2 * 0.5**2))
-    density = jnp.exp(ln_density @ density_design(_AGES).T)
-    residuals = data["ln_Jz"][:, None] - (curve_design(_AGES) @ curve)[:, None]
-    joint = data["weights"] * jnp.exp(-jnp.exp(-ln_variance) / 2 * residuals**2)
-    each = jnp.einsum("sk,skn->sn", density, joint)
-    numpyro.factor("stars", (data["count"] * (jnp.log(each + 1e-300) - ln_variance / 2)).sum())
-    numpyro.factor("ages", -jnp.trapezoid(density, _AGES).sum())
+def _stars_term(parameters: tuple[Array, ...], chunk: dict[str, Any]) -> Array:
+    means, ln_variance, by_survey = parameters
+    normal = jnp.exp(-jnp.exp(-ln_variance) / 2 * (chunk["ln_Jz"] - means[:, None]) ** 2)
+    each = by_survey[chunk["survey"]] @ (chunk["labels"] * normal)
+    return chunk["used"] @ (jnp.log(each + 1e-30) - ln_variance / 2)
 
 
-def _uncertain_survey(ages: np.ndarray, widths: np.ndarray, ln_Jz: np.ndarray, size: int) -> Columns:
-    """One survey as `size` weighted points. A star's term changes on the scales that divide its numbers here."""
-    points = np.array([np.sqrt(ages) / 0.3, np.log(widths + 0.05) / 0.7, ln_Jz / 1.5])
-    points, count = stand_ins(points, size)
-    points = np.pad(points, [(0, 0), (0, size - len(count))], constant_values=1)
-    weights = label_weights(_AGES, (0.3 * points[0]) ** 2, np.exp(0.7 * points[1]) - 0.05)
-    return {"weights": weights, "ln_Jz": 1.5 * points[2], "count": np.pad(count, (0, size - len(count)))}
+def _uncertain_model(data: dict[str, Any]) -> None:
+    curve, ln_variance = _relation(data["scales"])
+    by_survey = sample_age_density(len(data["density_sums"]), _AGES)
+    parameters = curve_design(_AGES) @ curve, ln_variance, by_survey
+    numpyro.factor("stars", summed(_stars_term, parameters, data["chunks"]))
 
-# %% ../../nbs/api/model/spline_fit.ipynb #b5ec3cd4
+# %% ../../nbs/api/model/spline_fit.ipynb #067dcaef
 class SplineFit:
     """The spline model's posterior for a sample, or for any part of it."""
 
-    def __init__(self, sample: Sample, potential: Potential):
-        self.sample, self.constants = sample, {"knots": KNOTS}
-        self.tuning = {
-            "draws": 1000,
-            "acceptance": 0.95,
-            "pilot": 200,
-            "least_ess": 400 if sample.has_errors else 1500,
-        }
-        self.ln_Jz = np.log(np.maximum(sample.stars["Jz"], LEAST_JZ), dtype=float)
+    spans = ("Jz",)  # a calibration covers the sample's range in these
 
-    def _start(self) -> Columns:
-        curve = np.array([np.clip(self.ln_Jz.mean() - 0.6, -3.5, 4.5), 0.1, 0.1, 0.1, 0.1])
-        level = np.log(np.bincount(self.sample.stars["survey"])[:, None] / 14) + 0 * DENSITY_KNOTS
-        return {
-            "curve": logit((curve - _CURVE_LOW) / (_CURVE_HIGH - _CURVE_LOW)),
-            "ln_variance": np.log(self.ln_Jz.var() + 1e-3),
-            "ln_density": logit((level - _DENSITY_LOW) / (_DENSITY_HIGH - _DENSITY_LOW)),
-        }
+    def __init__(self, sample: Sample, potential: Potential, frame: Frame):
+        stars, self.sample, self.constants = sample.stars, sample, {"knots": KNOTS}
+        self.ln_Jz = np.log(np.maximum(stars["Jz"], LEAST_JZ), dtype=float)
+        self.tuning: dict[str, Any] = {"draws": 1000, "acceptance": 0.95, "pilot": 200, "least_ess": 1500}
+        if sample.has_errors:
+            self.tuning |= {"acceptance": 0.9, "pilot": 100}
+            self.indices, self.real = chunk_indices(stars["survey"], min(512, len(sample)))
+            self.chunks = {
+                "ln_Jz": in_chunks(self.ln_Jz, self.indices),
+                "labels": in_chunks(label_weights(_AGES, stars["age"], stars["width"]), self.indices),
+                "survey": stars["survey"][self.indices[:, 0]],
+            }
 
     def problem(self, keep: np.ndarray) -> Problem:
         """The posterior given the stars that `keep` marks."""
-        ages, widths, survey = (self.sample.stars[name] for name in ("age", "width", "survey"))
-        members = [keep & (survey == index) for index in range(len(self.sample.surveys))]
-        if not self.sample.has_errors:
-            return Problem(_exact_model, _exact_data(ages, self.ln_Jz, members), self._start())
-        size = min(_STAND_INS, np.bincount(survey).max())
-        parts = [_uncertain_survey(ages[rows], widths[rows], self.ln_Jz[rows], size) for rows in members]
-        data = {name: np.array([part[name] for part in parts]) for name in parts[0]}
-        return Problem(_uncertain_model, data, self._start())
+        members, variance = self.sample.members(keep), self.ln_Jz.var() + 1e-3
+        data: dict[str, Any] = _sums(np.minimum(self.sample.stars["age"], KNOTS[-1]), self.ln_Jz, members)
+        precision = data["squares"][:-1, :-1] / variance + np.eye(len(KNOTS))
+        data["scales"] = np.sqrt(np.diag(np.linalg.inv(precision)))
+        curve = np.array([np.clip(self.ln_Jz.mean() - 0.6, -3.5, 4.5), 0.1, 0.1, 0.1, 0.1])
+        start = {"_curve": (curve - _CURVE_LOW) / data["scales"], "ln_variance": np.log(variance)}
+        if self.sample.has_errors:
+            data["chunks"] = self.chunks | {"used": (keep[self.indices] & self.real).astype("float32")}
+            return Problem(_uncertain_model, data, start | {"age_density": np.zeros((len(members), TERMS))})
+        level = np.log((members.sum(axis=1)[:, None] + 1) / 14) + 0 * DENSITY_KNOTS
+        start["ln_density"] = logit((level - _DENSITY_LOW) / (_DENSITY_HIGH - _DENSITY_LOW))
+        return Problem(_exact_model, data, start)
