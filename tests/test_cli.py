@@ -123,6 +123,29 @@ def test_batches_give_the_results_of_one_table(extension, shell, stars, small_ba
     assert record["calibration"] == expected.meta["calibration"] and "potential" in record
 
 
+def test_units_that_csv_cannot_hold_are_in_the_record(shell, stars):
+    stars["parallax"].unit = "arcsec"
+    write_table(stars, "in.ecsv")
+    record = json.loads(shell("actions in.ecsv -o out.csv").err.split("Record: ")[1].splitlines()[0])
+    assert record["units"] == {"parallax": "arcsec", **dict.fromkeys(["Jr", "Jz", "Lz"], "km kpc / s")}
+
+
+@pytest.mark.parametrize("extension", ["csv", "csv.gz", "fits", "parquet", "vot", "h5"])
+def test_write_that_the_system_refuses_leaves_the_old_file(extension, shell, stars):
+    """A limit on the size of files fails a write partway, as a full disk does."""
+    if extension == "h5":
+        pytest.importorskip("h5py")
+    script = (
+        "import resource as r, zoomies.cli; r.setrlimit(r.RLIMIT_FSIZE, (4000, 4000)); zoomies.cli.main()"
+    )
+    (old := Path(f"out.{extension}")).write_text("precious")
+    words = ["actions", "stars.csv", "--backend", "numpy", "-o", old, "--overwrite"]
+    done = subprocess.run([sys.executable, "-B", "-c", script, *words], capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.startswith(f"zoomies: error: Cannot write {old}"), done.stderr
+    assert done.stderr.count("\n") == 1
+    assert old.read_text() == "precious" and len(list(Path().iterdir())) == 2
+
+
 def test_actions_are_printed_and_agree_with_agama(shell):
     printed = shell("actions", DATA / "agama_actions.csv")
     frame = pd.read_csv(io.StringIO(printed.out))

@@ -354,3 +354,42 @@ def test_destinations_are_refused_early(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             check_destination(path, overwrite=True, **options)
+
+
+VIZIER = """#RESOURCE=yCat
+#Table\tcatalog:
+RAJ2000;DEJ2000;Parallax;pmRA;pmDE;RadVel
+"h:m:s";"d:m:s";arcsec;arcsec/yr;arcsec/yr;km/s
+--------;--------;-----;-----;-----;---
+01 00 00;-00 30 00;0.125;0.25;-0.5;12
+"""
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_vizier_export_with_any_line_ending(ending, tmp_path):
+    (path := tmp_path / "asu.tsv").write_text(VIZIER, newline=ending)
+    np.testing.assert_allclose(kinematics(read_table(path)).T, [[15, -0.5, 125, 250, -500, 12]])
+
+
+def test_units_row_of_another_width_is_refused(tmp_path):
+    """A spreadsheet that took the export for one column quotes this row whole."""
+    lines = VIZIER.splitlines()
+    lines[3] = '"' + lines[3].replace('"', '""') + '"'
+    (path := tmp_path / "asu.tsv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match="row of units has 1 cells under 6"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("kind", ["ascii.mrt", "ascii.ipac"])
+def test_blank_lines_add_no_fixed_width_rows(kind, ending, tmp_path):
+    Table({"parallax": [1.5, 2.5] * u.arcsec, "pmra": [3.5, 4.5]}).write(path := tmp_path / "t", format=kind)
+    *top, last = path.read_text().splitlines()
+    path.write_text("\n".join([*top, "   ", last, "", ""]), newline=ending)
+    np.testing.assert_allclose(resolve(read_table(path), ["parallax"]).values["parallax"], [1500, 2500])
+
+
+def test_votable_with_units_in_words(tmp_path):
+    Table({"ra": [10.5] * u.deg}).write(path := tmp_path / "stars.vot", format="votable")
+    path.write_text(path.read_text().replace('unit="deg"', 'unit="degrees"'))
+    assert resolve(read_table(path), ["ra"]).values["ra"].tolist() == [10.5]

@@ -20,7 +20,7 @@ from .posterior import AgePosterior, LogDensity, summarise_grid
 from .results import result_table
 from .summaries import GRID, MAX_AGE
 
-# %% ../nbs/api/clocks.ipynb #4a8eaf4e
+# %% ../nbs/api/clocks.ipynb #caf55426
 _LOOKS_LIKE_MYR = 100  # an age above this, with no unit, is not in Gyr
 
 
@@ -41,11 +41,11 @@ def _per_star(values: np.ndarray, length: int, name: str) -> np.ndarray:
 
 def _measurement(age: Any, error: Any, length: int) -> LogDensity:
     """A normal, with its own width on each side."""
-    errors = error if isinstance(error, tuple) else (error, error)
-    if len(errors) != 2:
+    sides = error if isinstance(error, tuple) else (error, error)
+    if len(sides) != 2:
         raise InputError("error must be one error, or a tuple of (lower, upper) errors.")
     unit = getattr(age, "unit", None)  # an error with no unit is in its age's
-    errors = [e * unit if unit and getattr(e, "unit", None) is None else e for e in errors]
+    errors = [e * unit if unit and getattr(e, "unit", None) is None else e for e in sides]
     centre, lower, upper = (
         _per_star(_gyr(x, name), length, name)
         for x, name in zip([age, *errors], ["age", "error", "error"], strict=True)
@@ -98,7 +98,7 @@ def _other_posterior(ours: AgePosterior, other: AgePosterior) -> LogDensity:
             )
     return other.log_likelihood
 
-# %% ../nbs/api/clocks.ipynb #029ee09e
+# %% ../nbs/api/clocks.ipynb #ded6d42d
 _CONFLICT = 0.01
 
 
@@ -112,7 +112,7 @@ def _conflicts(ours: AgePosterior, other: LogDensity) -> np.ndarray:
     def conflict(rows: np.ndarray) -> np.ndarray:
         likelihoods, prior = (ours.log_likelihood(rows), other(rows)), ours.log_prior(rows)
         first, second = (_shares(likelihood + prior) for likelihood in likelihoods)
-        older = np.vecdot(first, second.cumsum(axis=0) - second / 2, axis=0)
+        older = (first * (second.cumsum(axis=0) - second / 2)).sum(axis=0)
         return ~(np.abs(older - 0.5) < 0.5 - _CONFLICT) & ~np.isnan(sum(likelihoods)).any(axis=0)
 
     def job(block: Columns) -> Columns:
@@ -123,7 +123,7 @@ def _conflicts(ours: AgePosterior, other: LogDensity) -> np.ndarray:
 
 
 def combine(ours: AgePosterior, clock: Any, error: Any = None, grid: Any = None) -> AgePosterior:
-    """`AgePosterior.combine`. The prior is the first clock's. A star that one clock misses has the other's age."""
+    """`AgePosterior.combine`, under the first clock's prior. A star that one misses has the other's age."""
     if isinstance(clock, AgePosterior) + (error is not None) + (grid is not None) != 1:
         raise InputError("Give other posteriors, combine(ages, error), or combine(densities, grid=ages).")
     if isinstance(clock, AgePosterior):

@@ -31,9 +31,9 @@ def tabulate_focal_lengths(potential: Potential) -> np.ndarray:
         shell_focal_length(potential, Rc.ravel(), np.sqrt(1 - e.ravel() ** 2)).reshape(Rc.shape) / Rc
     ).astype("f4")
 
-# %% ../../nbs/api/actions/focal.ipynb #5420cbea
+# %% ../../nbs/api/actions/focal.ipynb #ebedf1ca
 def _locate(xp: Namespace, x: Array, axis: np.ndarray) -> tuple[Array, Array]:
-    """The cell of an even axis that holds x, and how far through it x is. Values past an end get that end's."""
+    """The cell of an even axis that holds x, and how far through it x is. Past an end, that end's."""
     place = (x - float(axis[0])) * float(1 / (axis[1] - axis[0]))
     place = xp.where(place > 0, xp.minimum(place, len(axis) - 1.001), 0)
     return place.astype("int32"), place - xp.floor(place)

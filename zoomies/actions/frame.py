@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['KM_S_PER_MAS_YR_KPC', 'PLANE_ROLL', 'Frame', 'as_frame', 'Cylindrical', 'to_cylindrical', 'to_sky']
 
-# %% ../../nbs/api/actions/frame.ipynb #b25362fa
+# %% ../../nbs/api/actions/frame.ipynb #55c2d587
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ def _turn(axis: int, degrees: float) -> np.ndarray:
     matrix[second, first] = -matrix[first, second]
     return matrix
 
-# %% ../../nbs/api/actions/frame.ipynb #9a3d962f
+# %% ../../nbs/api/actions/frame.ipynb #19fd010c
 @dataclass(frozen=True, kw_only=True)
 class Frame:
     """Where the Sun is in the Galaxy, and how it moves."""
@@ -43,7 +43,7 @@ class Frame:
     roll: float = 0.0  # deg
 
     def matrix(self) -> np.ndarray:
-        """Three rows that rotate ICRS vectors into the Galaxy's axes, then the Sun's position and velocity."""
+        """Three rows that rotate ICRS vectors to the Galaxy's axes, then the Sun's place and velocity."""
         tilt = _turn(1, -math.degrees(math.asin(self.z_sun / self.galcen_distance)))
         aim = _turn(0, PLANE_ROLL - self.roll) @ _turn(1, -self.galcen_dec) @ _turn(2, self.galcen_ra)
         return np.vstack([tilt @ aim, -self.galcen_distance * tilt[:, 0], self.v_sun])
@@ -52,7 +52,7 @@ class Frame:
         """The frame's numbers, for JSON."""
         return asdict(self) | {"v_sun": list(self.v_sun)}
 
-# %% ../../nbs/api/actions/frame.ipynb #b324d544
+# %% ../../nbs/api/actions/frame.ipynb #5bd74f3b
 def as_frame(
     frame: Any,  # None for the default, an astropy `Galactocentric`, a `Frame`, or a `Frame`'s record
 ) -> Frame:
@@ -60,11 +60,17 @@ def as_frame(
     if frame is None or isinstance(frame, Frame):
         return frame or Frame()
     if isinstance(frame, dict):
-        return Frame(**frame | {"v_sun": tuple(frame["v_sun"])})
+        return replace(Frame(**frame), v_sun=tuple(frame["v_sun"]))
     from astropy.coordinates import Galactocentric
 
     if not isinstance(frame, Galactocentric):
         raise InputError(f"frame must be an astropy Galactocentric frame; found {type(frame).__name__}.")
+    if frame.galcen_distance.ndim or frame.z_sun.ndim or frame.roll.ndim or frame.galcen_v_sun.shape:
+        raise InputError("frame must hold one place and one velocity for the Sun; found arrays.")
+    if not abs(frame.z_sun) < frame.galcen_distance:
+        raise InputError(
+            f"frame has z_sun = {frame.z_sun}, which is not within galcen_distance = {frame.galcen_distance}."
+        )
     return Frame(
         galcen_distance=float(frame.galcen_distance.to_value("kpc")),
         z_sun=float(frame.z_sun.to_value("kpc")),
@@ -84,9 +90,9 @@ def _sin_cos(xp: Namespace, degrees: Array) -> tuple[Array, Array]:
     sine = sine * half
     return 2 * sine * cosine, (cosine - sine) * (cosine + sine)
 
-# %% ../../nbs/api/actions/frame.ipynb #6692b022
+# %% ../../nbs/api/actions/frame.ipynb #c93c32c5
 class Cylindrical(NamedTuple):
-    """Position (kpc) and velocity (km/s) in an axisymmetric galaxy. `vT` is positive along the disc's rotation."""
+    """Position (kpc) and velocity (km/s) in the Galaxy. `vT` is positive along the disc's rotation."""
 
     R: Array
     z: Array
@@ -127,7 +133,7 @@ def to_cylindrical(
     R = xp.sqrt(x**2 + y**2)
     return Cylindrical(R, z, (x * vx + y * vy) / R, vz, (y * vx - x * vy) / R)
 
-# %% ../../nbs/api/actions/frame.ipynb #2d7a413b
+# %% ../../nbs/api/actions/frame.ipynb #e1b8bfb1
 def to_sky(
     position: np.ndarray,  # (3, n), Galactocentric x, y, z in kpc
     velocity: np.ndarray,  # (3, n), km/s
@@ -145,7 +151,7 @@ def to_sky(
         "ra": np.degrees(ra) % 360,
         "dec": np.degrees(dec),
         "parallax": 1 / distance,
-        "pmra": np.vecdot(motion, east, axis=0) / (KM_S_PER_MAS_YR_KPC * distance),
-        "pmdec": np.vecdot(motion, north, axis=0) / (KM_S_PER_MAS_YR_KPC * distance),
-        "radial_velocity": np.vecdot(motion, offset, axis=0) / distance,
+        "pmra": (motion * east).sum(axis=0) / (KM_S_PER_MAS_YR_KPC * distance),
+        "pmdec": (motion * north).sum(axis=0) / (KM_S_PER_MAS_YR_KPC * distance),
+        "radial_velocity": (motion * offset).sum(axis=0) / distance,
     }

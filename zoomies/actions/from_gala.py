@@ -30,7 +30,7 @@ def _is_axisymmetric(potential: Any) -> bool:
     elsewhere += [_energy(potential, R, 0, -z), _energy(potential, R, 0, z, time=37)]
     return bool(np.allclose(elsewhere, here, rtol=1e-8, atol=1e-6))
 
-# %% ../../nbs/api/actions/from_gala.ipynb #75424f19
+# %% ../../nbs/api/actions/from_gala.ipynb #d6180c69
 def _components(potential: Any) -> Iterator[Any]:
     import gala.potential as gp
 
@@ -47,14 +47,15 @@ def _closed_form(component: Any) -> tuple[str, tuple[float, ...]] | None:
     """A component's kind and numbers, if `Potential` has its formula."""
     import gala.potential as gp
 
-    kind, names = {
+    forms: dict[type, tuple[str, list[str | None]]] = {
         gp.MiyamotoNagaiPotential: ("discs", ["a", "b"]),
         gp.KuzminPotential: ("discs", ["a", None]),
         gp.PlummerPotential: ("discs", [None, "b"]),
         gp.HernquistPotential: ("bulges", ["c"]),
         gp.KeplerPotential: ("bulges", [None]),
         gp.NFWPotential: ("haloes", ["r_s"]),
-    }.get(type(component), ("", []))
+    }
+    kind, names = forms.get(type(component), ("", []))
     given = component.parameters
     flattened = kind == "haloes" and any(given[axis] != 1 for axis in "abc")
     if not kind or flattened or not _is_axisymmetric(component):
@@ -64,7 +65,7 @@ def _closed_form(component: Any) -> tuple[str, tuple[float, ...]] | None:
     lengths = [given[name].to_value("kpc") if name else 0 for name in names]
     return kind, tuple(float(f"{number:.10g}") for number in [mass.to_value("kpc km2/s2"), *lengths])
 
-# %% ../../nbs/api/actions/from_gala.ipynb #b3e32576
+# %% ../../nbs/api/actions/from_gala.ipynb #8e8e4b6e
 def as_potential(
     potential: Any,  # None for the Milky Way, an axisymmetric gala potential with units, or a `Potential`
 ) -> Potential:
@@ -82,6 +83,10 @@ def as_potential(
     if not _is_axisymmetric(potential):
         raise InputError(
             f"This {name} is not steady and symmetric about the z axis and the plane, as actions need."
+        )
+    if not (np.diff(_energy(potential, np.geomspace(0.01, 1000, 100), 0, 0)) > 0).all():
+        raise InputError(
+            f"This {name} lacks a circular orbit at some radius: it must pull inward everywhere."
         )
     parts: dict[str, Any] = {"discs": (), "bulges": (), "haloes": ()}
     rest = []

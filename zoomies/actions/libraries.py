@@ -72,7 +72,7 @@ def agama_finder(potential: Potential) -> Finder:
 
     return find
 
-# %% ../../nbs/api/actions/libraries.ipynb #9e34cf86
+# %% ../../nbs/api/actions/libraries.ipynb #3a41303c
 def galpy_finder(potential: Potential, source: Any) -> Finder:
     """galpy's Staeckel fudge, in the gala potential `source` (None for the Milky Way)."""
     _require("galpy")

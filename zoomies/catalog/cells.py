@@ -75,7 +75,7 @@ def sexagesimal(column: Any, *, hours: bool) -> np.ndarray:
     angle = np.where(np.asarray(sign) == "-", -angle, angle)
     return angle if mask is None else np.where(mask, np.nan, angle)
 
-# %% ../../nbs/api/catalog/cells.ipynb #1f14af81
+# %% ../../nbs/api/catalog/cells.ipynb #3b1a56d2
 _SPELLINGS = {
     "degrees": "deg",
     "d:m:s": "deg",
@@ -92,8 +92,9 @@ _SPELLINGS = {
 
 def parse_unit(unit: Any) -> u.UnitBase | None:
     """The unit that a label means; None for a blank one, and an `UnrecognizedUnit` for an unknown one."""
-    if unit is None or isinstance(unit, str | u.UnrecognizedUnit):
-        label = str(unit or "").strip(' "')
+    # astropy's VOTable reader makes up a unit for a word that it does not know, such as "degrees".
+    if unit is None or isinstance(unit, str | u.UnrecognizedUnit) or getattr(unit, "name", "") in _SPELLINGS:
+        label = " ".join(str(unit or "").split()).strip(' "')
         if not label.strip("-"):
             return None
         label = re.sub(r"[${}]", "", label).replace(" per ", "/")  # as in LaTeX, or in words

@@ -103,7 +103,7 @@ def numbers(
     name = find_column(table, name)
     return _convert(_cells(table, name), name, _stated_unit(table, name, units), unit)
 
-# %% ../../nbs/api/catalog/columns.ipynb #738817e4
+# %% ../../nbs/api/catalog/columns.ipynb #35cf12e5
 _DISTANCE_ENDINGS = {u.kpc: ("_kpc",), u.pc: ("_pc", "_gspphot", "geo")}
 
 
@@ -128,6 +128,15 @@ def _read(table: Table, quantity: str, name: str, unit: u.UnitBase | None) -> np
     if quantity in ("ra", "dec") and table[name].dtype.kind in "SUOT":
         return np.where(np.isnan(values), sexagesimal(table[name], hours=quantity == "ra"), values)
     return values
+
+
+_BEYOND_ANY_STAR = {"ra": 720, "parallax": 1e15}  # such a number is a fill value, like -9999 or 1e20
+
+
+def _without_fill(values: np.ndarray, limit: float) -> np.ndarray:
+    if np.fmax.reduce(values, initial=0) <= limit and np.fmin.reduce(values, initial=0) >= -limit:
+        return values
+    return np.where(np.abs(values) > limit, np.nan, values)
 
 
 def _check_declination(dec: np.ndarray, name: str) -> None:
@@ -241,7 +250,7 @@ def _check_unit_keys(table: Table, units: Units) -> None:
                 f"{key!r} in units= (--unit) is neither a quantity nor a column. {_near(table, key)}"
             )
 
-# %% ../../nbs/api/catalog/columns.ipynb #ec1f037c
+# %% ../../nbs/api/catalog/columns.ipynb #0075af44
 @dataclass(frozen=True)
 class Resolved:
     """Quantities taken from a table. The arrays may be the table's own memory: do not write to them."""
@@ -255,6 +264,8 @@ def _deliver(chooser: _Chooser, quantity: str, name: str) -> np.ndarray:
     values = chooser.read(source, name)
     if quantity == "dec":
         _check_declination(values, name)
+    if source in _BEYOND_ANY_STAR:
+        values = _without_fill(values, _BEYOND_ANY_STAR[source])
     if source == quantity:
         return values
     distance = chooser.read("distance", chooser.candidates("distance")[0])

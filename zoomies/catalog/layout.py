@@ -116,7 +116,7 @@ def _unique(cells: list[str]) -> list[str]:
         names.append(name)
     return names
 
-# %% ../../nbs/api/catalog/layout.ipynb #ef2c3307
+# %% ../../nbs/api/catalog/layout.ipynb #e424aa31
 _MEASURES = (u.deg, u.deg / u.yr, u.km / u.s, u.pc)
 
 
@@ -175,6 +175,8 @@ def _plain_layout(lines: list[str]) -> Layout:
         if rows
         else None
     )
+    if rule == 1 and labels and len(labels) != len(names):
+        raise InputError(f"its row of units has {len(labels)} cells under {len(names)} column names")
     rule = rule if labels or rule == 0 else None
     skipped = rule + 1 if rule is not None else int(bool(labels))
     return Layout(

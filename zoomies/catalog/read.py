@@ -51,7 +51,7 @@ def list_files(source: Source) -> list[Path]:
         raise InputError(f"There is no file {missing[0]}.")
     return [file for path in paths for file in (_in_folder(path) if path.is_dir() else [path])]
 
-# %% ../../nbs/api/catalog/read.ipynb #bec8faf8
+# %% ../../nbs/api/catalog/read.ipynb #2a7f1e93
 _SIGNATURES = {
     "fits": rb"SIMPLE  =",
     "parquet": rb"PAR1",
@@ -69,7 +69,7 @@ _NOT_TABLES = {
 
 
 def _format_of(head: bytes) -> str:
-    head = head[: 2**18].removeprefix(b"\xef\xbb\xbf")
+    head = head[: 2**18].removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     for name, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return name
@@ -91,7 +91,7 @@ def _reading(path: Path) -> Iterator[None]:
             reason = f"it is damaged or cut short ({reason})"
         raise InputError(f"Cannot read {path}: {reason}.") from error
 
-# %% ../../nbs/api/catalog/read.ipynb #df6c165d
+# %% ../../nbs/api/catalog/read.ipynb #3e28df19
 LARGEST_WHOLE = 2 * 2**30  # bytes of VOTable, IPAC or machine-readable text
 
 
@@ -129,9 +129,9 @@ def _read_whole(file: Any, kind: str) -> Table:
         with h5py.File(file) as group:
             return Table.read(group, format="hdf5")
     lines = file.read().decode("utf-8-sig").splitlines(keepends=True)
-    if not lines[-1].endswith("\n") and len(lines[-1]) + 2 < min(map(len, lines[-4:-1])):
+    if not lines[-1].endswith(("\n", "\r")) and len(lines[-1]) + 2 < min(map(len, lines[-4:-1])):
         raise InputError("its last row is cut short")
-    table = Table.read([line.rstrip("\r\n") for line in lines], format=kind, guess=False)
+    table = Table.read([line.rstrip("\r\n") for line in lines if line.strip()], format=kind, guess=False)
     table.meta |= {key: unflatten(entry["value"]) for key, entry in table.meta.pop("keywords", {}).items()}
     table.meta = {key: value for key, value in table.meta.items() if value != []}
     return table

@@ -26,7 +26,7 @@ from .cells import NUMBER, SENTINELS
 from .layout import TABLE_STARTS, Layout, find_layout, is_blank, split_line
 from ..errors import InputError
 
-# %% ../../nbs/api/catalog/text.ipynb #977bdd79
+# %% ../../nbs/api/catalog/text.ipynb #215e1728
 LONGEST_LINE = 4 * 2**20  # bytes; also the size of a block
 _WORKERS = min(pa.cpu_count(), 8)
 _TOP_LINES = 5000  # within which the rows must start
@@ -47,7 +47,7 @@ def _body(opener: Opener, layout: Layout) -> tuple[Any, int, str]:
     if not (aligned or layout.vizier):
         return opener(), layout.skip, layout.delimiter
     with opener() as file:
-        lines = file.read().decode("utf-8-sig").replace("\r\n", "\n").split("\n")[layout.skip :]
+        lines = re.split("\r\n?|\n", file.read().decode("utf-8-sig"))[layout.skip :]
     lines = [
         line
         for line in takewhile(lambda line: not line.startswith(TABLE_STARTS), lines)

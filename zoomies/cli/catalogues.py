@@ -21,7 +21,14 @@ from ..catalog.meta import plain
 from ..catalog.read import batches
 from ..catalog.write import append_results, check_destination, keeps_meta, print_batches, write_batches
 
-# %% ../../nbs/api/cli/catalogues.ipynb #7edafb6c
+# %% ../../nbs/api/cli/catalogues.ipynb #e8511db7
+def _units(batch: Table, results: Table) -> dict[str, str]:
+    """The units of the columns that were used, and of the results."""
+    used = [batch[name] for name in results.meta.get("columns", {}).values() if name in batch.columns]
+    found = {column.info.name: str(column.info.unit or "") for column in [*used, *results.itercols()]}
+    return {name: unit for name, unit in found.items() if unit}
+
+
 def _report(
     meta: dict[str, Any], flags: Counter[int], kind: type[IntFlag], with_record: bool
 ) -> Iterator[str]:
@@ -35,7 +42,7 @@ def _report(
         if count := sum(rows for value, rows in flags.items() if value & flag):
             yield f"{count:>12,}  {flag.name} (bit {flag.value})"
 
-# %% ../../nbs/api/cli/catalogues.ipynb #41e3d396
+# %% ../../nbs/api/cli/catalogues.ipynb #fd842e90
 def annotate(
     job: Callable[[Table], Table],  # Gives a batch's results
     flag_column: str,
@@ -52,7 +59,7 @@ def annotate(
     def annotated() -> Iterator[Table]:
         for batch in source:
             results = job(batch)
-            meta.update(results.meta)
+            meta.update(results.meta, units=_units(batch, results))
             counts = np.bincount(results[flag_column])
             flags.update({int(value): int(counts[value]) for value in np.flatnonzero(counts)})
             yield append_results(batch, results)
