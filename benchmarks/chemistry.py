@@ -1,9 +1,12 @@
-"""Chemical ages of as many simulated giants as APOGEE DR17 has rows, beside the paper's plain recipe."""
+"""Chemical ages of as many simulated giants as APOGEE DR17 has rows, beside the paper's plain recipe.
 
-import os
+python benchmarks/chemistry.py [ROWS]    730,000 by default
+"""
+
 import time
 
 import numpy as np
+from _timing import best_of, report, size
 from astropy import units as u
 from astropy.coordinates import Galactocentric, SkyCoord
 from catboost import CatBoostRegressor
@@ -11,7 +14,7 @@ from catboost import CatBoostRegressor
 from zoomies import chemistry
 from zoomies.chemistry.luminosity import bolometric_correction, log_luminosity
 
-ROWS, TRAINING_ROWS, REPEATS = 730_000, 6_000, 5
+MOST_TRAINING_ROWS, REPEATS = 6_000, 5
 
 
 def plain_features(giants):
@@ -32,29 +35,21 @@ def plain_features(giants):
     return np.array([*ratios, c["TEFF"], light, galactic.z.value, galactic.v_x.value], np.float32).T
 
 
-def seconds(job):
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
 def main():
-    giants, labelled = chemistry.simulate_giants(ROWS), chemistry.simulate_giants(TRAINING_ROWS, seed=1)
+    giants = chemistry.simulate_giants(size(730_000))
+    labelled = chemistry.simulate_giants(min(len(giants), MOST_TRAINING_ROWS), seed=1)
     trees = CatBoostRegressor(verbose=False, allow_writing_files=False)
     trees.fit(plain_features(labelled), np.log(labelled["age"]))
     start = time.perf_counter()
     seven = chemistry.train(labelled, features="boulet2024")
     took = time.perf_counter() - start
-    print(f"Cores: {os.process_cpu_count()}. Training with checks on {TRAINING_ROWS:,} stars: {took:.0f} s")
+    print(f"Training with checks on {len(labelled):,} stars: {took:.0f} s")
     jobs = {
         "astropy and 1,000 trees (no intervals)": lambda: np.exp(trees.predict(plain_features(giants))),
         "zoomies, the shipped model": lambda: chemistry.estimate_ages(giants).table,
         "zoomies, the paper's seven features": lambda: chemistry.estimate_ages(giants, model=seven).table,
     }
-    best = np.min([[seconds(job) for job in jobs.values()] for _ in range(REPEATS)], axis=0)
-    print(f"{ROWS:,} rows, best of {REPEATS}:")
-    for name, took in zip(jobs, best, strict=True):
-        print(f"  {name:40}{took:6.3f} s{best[0] / took:6.1f}x")
+    report("Table in, ages out", best_of(REPEATS, jobs))
 
 
 if __name__ == "__main__":
