@@ -27,6 +27,7 @@ def is_installed():
 def finder():
     import agama
 
+    agama.setUnits(mass=1, length=1, velocity=1)
     return agama.ActionFinder(agama_potential(MILKY_WAY), interp=True)
 
 

@@ -10,7 +10,7 @@ from enum import IntFlag
 
 import numpy as np
 
-# %% ../nbs/api/flags.ipynb #b83338b8
+# %% ../nbs/api/flags.ipynb #e204acb1
 class Flag(IntFlag):
     """The bits of the `dyn_flag` column."""
 
@@ -22,6 +22,9 @@ class Flag(IntFlag):
     ORBIT_OUT_OF_RANGE = 32  # the calibration has seen no such actions
     POSITION_OUT_OF_RANGE = 64  # the calibration has seen no star at this radius or height
     NO_ALLOWED_AGE = 128  # the prior is zero at every age below this star's `max_age`
+    NO_RADIAL_VELOCITY = 256  # it was integrated out: there is an age, and there are no actions
+    TOO_HOT_FOR_AGE = 512  # no main-sequence star of this Teff or colour lives to the median age
+    VARIABLE_VELOCITY = 1024  # Gaia saw the radial velocity vary: the star may be a binary
 
 
 MASKING = Flag.MISSING_VALUE | Flag.BAD_PARALLAX | Flag.UNBOUND | Flag.NO_ALLOWED_AGE

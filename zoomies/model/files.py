@@ -61,7 +61,7 @@ def save_calibration(calibration: Calibration, path: str | PathLike[str]) -> Non
         _write_group(file.createGroup("posterior"), calibration.draws, ("chain", "draw"))
         _write_group(file.createGroup("constant_data"), calibration.constants, ())
 
-# %% ../../nbs/api/model/files.ipynb #d562e295
+# %% ../../nbs/api/model/files.ipynb #5fb16c05
 def _open(path: Path) -> Any:
     from netCDF4 import Dataset
 
@@ -81,8 +81,8 @@ def _read(path: Path) -> Calibration:
             raise InputError(f"{path} is not a zoomies calibration: another program wrote this netCDF file.")
         if file.zoomies_format > FORMAT:
             raise InputError(
-                f"{path} is from a newer zoomies: it has format {file.zoomies_format}, and this version reads "
-                f"up to {FORMAT}. Upgrade zoomies."
+                f"{path} is from a newer zoomies: it has format {file.zoomies_format}, and this version "
+                f"reads up to {FORMAT}. Upgrade zoomies."
             )
         groups = {
             group: {name: values[...] for name, values in file[group].variables.items()}
@@ -127,19 +127,17 @@ def _read_authors_folder(folder: Path) -> Calibration:
         record={"stars": len(Jz), "divergences": divergences, "source": "fitted with PyPI's zoomies"},
     )
 
-# %% ../../nbs/api/model/files.ipynb #cf7aaa95
+# %% ../../nbs/api/model/files.ipynb #453d9e69
 @functools.cache
 def _shipped(name: str) -> Calibration:
     return PUBLISHED.get(name) or _read(Path(str(files("zoomies") / "calibrations" / f"{name}.nc")))
 
 
-NAMES = (*PUBLISHED,)
+NAMES = ("disc", *PUBLISHED)
 
 
 def load_calibration(
-    source: str
-    | PathLike[str]
-    | Calibration,  # a shipped calibration's name, a file, or a folder of PyPI's zoomies
+    source: str | PathLike[str] | Calibration,  # a shipped one's name, a file, or a folder of PyPI's zoomies
 ) -> Calibration:
     """Open a calibration."""
     if isinstance(source, Calibration):

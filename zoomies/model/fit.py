@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fit', 'prepare', 'sampled', 'calibrate']
 
-# %% ../../nbs/api/model/fit.ipynb #13f7e4b6
+# %% ../../nbs/api/model/fit.ipynb #cabe1c96
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ from .volume import in_volume
 from ..sampler import approximate, run_nuts
 
 if TYPE_CHECKING:
-    from zoomies.validation import Scores
+    from zoomies.scores import Scores
 
 # %% ../../nbs/api/model/fit.ipynb #949cc10c
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
