@@ -102,13 +102,23 @@ def python(code, **environment):
     [
         ("jax", 1e-3, 0.02),
         ("numpy", 1e-3, 0.02),
-        pytest.param("agama", 1e-5, 1e-3, marks=needs_agama),
+        pytest.param("agama", 1e-3, 0.02, marks=needs_agama),
     ],
 )
 def test_reference_file(backend, median, p99):
     found, expected = actions(STARS, backend=backend), np.array([REFERENCE[J] for J in ("Jr", "Jz", "Lz")])
     assert_close(found, expected, median, p99)
     assert np.abs(found[2] - expected[2]).max() <= 1e-4 * 2000
+
+
+@needs_agama
+def test_agama_backend_reproduces_the_reference_in_the_callers_units(tmp_path):
+    """Agama's units are global, and move its answers by 6e-5. These units reproduce the reference."""
+    call = f"zoomies.compute_actions({str(REFERENCE_FILE)!r}, backend='agama')"
+    units = "agama.setUnits(mass=1, length=1, velocity=1)"
+    python(f"import agama, zoomies; {units}; {call}.write({str(tmp_path / 'found.ecsv')!r})")
+    found, expected = (np.array([t["Jr"], t["Jz"]]) for t in (Table.read(tmp_path / "found.ecsv"), REFERENCE))
+    assert_close(found, expected, 1e-5, 1e-3)
 
 
 def test_galpy_agrees_where_its_fudge_is_the_same():
