@@ -5,6 +5,7 @@ python benchmarks/actions.py [ROWS]    1,000,000 by default; memory is measured 
 
 import os
 import sys
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,9 +43,9 @@ def without_velocities(stars):
     return hidden
 
 
-def set_up(stars):
+def set_up(few):
     """First calls, which import, read tables and compile. Then a length that has not been seen."""
-    few, plain = stars[:1000], stars[KINEMATICS][:1000]
+    plain = few[KINEMATICS]
     jobs = {
         "compute_actions": lambda: zoomies.compute_actions(plain),
         f"then estimate_ages, {PAPER}": lambda: zoomies.estimate_ages(plain, calibration=PAPER),
@@ -119,7 +120,8 @@ def memory(stars, folder):
 
 def main():
     stars = simulated(size(1_000_000))
-    set_up(stars)
+    with get_context("spawn").Pool(1) as fresh:  # simulating has already compiled some kernels here
+        fresh.apply(set_up, [stars[:1000]])
     against_agama(stars)
     extra_work(stars)
     with TemporaryDirectory() as folder:
