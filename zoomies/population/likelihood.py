@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EXACT', 'node_shares', 'BestFit', 'best_fit']
 
-# %% ../../nbs/api/population/likelihood.ipynb #e47b6fdd
+# %% ../../nbs/api/population/likelihood.ipynb #8f938118
 from dataclasses import dataclass
 
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ import numpy as np
 import numpyro
 
 from ..age_density import TERMS, age_density, sample_age_density
-from ..kernels import Columns
+from ..kernels import Array, Columns
 from ..model.disc import space_density
 from ..model.volume import PLACES, densities, place_counts
 from .members import Members
@@ -41,15 +41,19 @@ def _places(members: Members, weights: np.ndarray) -> Columns:
         "rho": space_density(np, mixture, np.eye(len(AGE_NODES)), blocks).T + 1e-200,
     }
 
-# %% ../../nbs/api/population/likelihood.ipynb #72163a6a
+# %% ../../nbs/api/population/likelihood.ipynb #96bb5259
 EXACT = 1024
+
+
+def _step(shares: Array, data: Columns) -> Array:
+    return shares / (data["mean_star"] @ shares) - data["centre"]
 
 
 def _model(data: Columns) -> None:
     shares = sample_age_density(1, NODES)[0] @ _SHARES
-    step = shares - data["centre"]
-    exact = data["weights"] @ jnp.log(data["likelihoods"] @ shares)
-    numpyro.factor("stars", exact + data["slope"] @ step - step @ data["curvature"] @ step / 2)
+    exact, step = data["weights"] @ jnp.log(data["likelihoods"] @ shares), _step(shares, data)
+    rest = data["rest"] * jnp.log(data["mean_star"] @ shares) - step @ data["curvature"] @ step / 2
+    numpyro.factor("stars", exact + rest)
     numpyro.factor("places", -data["counts"] @ jnp.log(data["rho"] @ shares))
 
 
@@ -62,7 +66,8 @@ def _expansion(likelihoods: np.ndarray, weights: np.ndarray, centre: np.ndarray)
         "likelihoods": np.resize(likelihoods[exact], (EXACT, len(centre))),
         "weights": np.pad(weights[exact], (0, EXACT - len(exact))),
         "centre": centre,
-        "slope": rest @ slopes,
+        "rest": rest.sum(),
+        "mean_star": (rest + 1e-30) @ slopes / (rest + 1e-30).sum(),
         "curvature": (slopes.T * rest) @ slopes,
     }
 
@@ -82,7 +87,7 @@ def best_fit(members: Members, weights: np.ndarray, start: np.ndarray | None = N
         data = places | _expansion(members.likelihoods, weights, node_shares(shapes))
         problem = Problem(_model, data, {"age_density": shapes[None]})
         shapes = find_mode(problem)[0]["age_density"].ravel()
-        step = node_shares(shapes) - data["centre"]
+        step = _step(node_shares(shapes), data)
         if step @ data["curvature"] @ step < 0.3:
             break
     return BestFit(problem, shapes)
