@@ -1,6 +1,5 @@
-"""Chemical ages on published catalogues, and the committed results of the heavy validation."""
+"""Chemical ages on published catalogues."""
 
-import json
 import os
 import runpy
 from pathlib import Path
@@ -22,11 +21,6 @@ VALIDATION = Path(__file__).parent.parent / "validation"
 def script(monkeypatch):
     monkeypatch.syspath_prepend(VALIDATION)
     return runpy.run_path(str(VALIDATION / "chemistry.py"))
-
-
-def test_the_results_are_from_this_source_and_these_models(script):
-    results = json.loads(script["RESULTS"].read_text())
-    assert results["stamp"] == script["stamp"](), "Stale: run python validation/chemistry.py"
 
 
 @needs_data

@@ -5,7 +5,6 @@ python validation/chemistry.py          writes validation/results/chemistry.json
 """
 
 import argparse
-import hashlib
 import json
 import os
 import re
@@ -15,9 +14,10 @@ from dataclasses import replace
 
 import numpy as np
 from astropy.table import Table, vstack
+from fields import without
 from numpy.polynomial.polynomial import polyvander
 from scipy.optimize import least_squares
-from stamp import ROOT, source_hash
+from stamp import SHIPPED, write_results
 
 import zoomies
 from zoomies import chemistry, datasets
@@ -30,17 +30,7 @@ from zoomies.chemistry.samples import UNIVERSE
 from zoomies.posterior import flat_prior
 
 SEEDS = (0, 1, 2)
-RESULTS = ROOT / "validation/results/chemistry.json"
-MODEL = ROOT / "zoomies/calibrations/chem_apokasc2.npz"
-CORRECTIONS = ROOT / "zoomies/calibrations/chem_bolometric.json"
-DISC = ROOT / "validation/results/disc_without_kepler.nc"
-
-
-def stamp():
-    """What the results depend on: the source, and the fitted files."""
-    modules = sorted((ROOT / "zoomies/chemistry").glob("[a-z]*.py"))
-    files = {p.name: hashlib.sha256(p.read_bytes()).hexdigest()[:16] for p in (MODEL, DISC) if p.exists()}
-    return {"source": source_hash(*modules, "validation/chemistry.py"), **files}
+MODEL, CORRECTIONS = SHIPPED / "chem_apokasc2.npz", SHIPPED / "chem_bolometric.json"
 
 
 def apokasc2():
@@ -212,7 +202,7 @@ def under_each_prior(stars, chemical, disc):
 
 def both_clocks(folds):
     """Kepler giants kept out of the chemical model, and a disc calibration that saw no Kepler star."""
-    disc, judged = zoomies.load_calibration(DISC), {}
+    disc, judged = without("kepler"), {}
     for stars, chemical in folds:
         with warnings.catch_warnings(action="ignore"):  # that the clocks disagree on a few stars
             found = under_each_prior(stars, chemical, disc)
@@ -229,15 +219,13 @@ def validate():
     timing = {"stars": len(stars), "seconds": time.perf_counter() - start, "cores": os.process_cpu_count()}
     folds = {seed: list(held_out(stars, seed)) for seed in SEEDS}
     results = {
-        "stamp": stamp(),
         "training": timing,
         "cross_validation": {seed: cross_validation(folds[seed]) for seed in SEEDS},
         "other_labels": other_labels(folds[SEEDS[0]]),
         "corot": corot(),
-        "both_clocks": both_clocks(folds[SEEDS[0]]) if DISC.exists() else None,
+        "both_clocks": both_clocks(folds[SEEDS[0]]),
     }
-    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 4))
-    RESULTS.write_text(json.dumps(rounded, indent=1) + "\n")
+    write_results("chemistry", results)
 
 
 if __name__ == "__main__":

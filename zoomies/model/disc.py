@@ -16,7 +16,7 @@ from .basis import GUIDING, LN_RADIAL, LN_VERTICAL, Basis, basis_at
 from .spline import curve_design
 from ..smoothing import AGE_NODES, cosines, spline_design
 
-# %% ../../nbs/api/model/disc.ipynb #7925f2f6
+# %% ../../nbs/api/model/disc.ipynb #f3b49249
 NEEDS_KINEMATICS = True
 PRIORS: dict[str, tuple[Any, Any]] = {  # mean and standard deviation
     "ln_scale": (np.log([30, 4]), 0.8),  # at 5 Gyr and the Sun's guiding radius
@@ -28,10 +28,12 @@ PRIORS: dict[str, tuple[Any, Any]] = {  # mean and standard deviation
     "thick_profile": (np.zeros(3), 1.0),
     "thick_ln_odds": (np.array(-1.5), 1.0),  # at 10 Gyr
     "thick_ln_rise": (np.log(0.6), 0.3),  # of the ln odds, per Gyr
+    "thick_ln_floor": (np.array(-4.0), 1.0),  # its ln odds among the youngest stars
     "halo_ln_odds": (np.full(3, -4.5), 1.0),  # among the oldest stars
+    "halo_ln_floor": (np.array(-3.0), 1.0),  # the youngest stars' odds over the oldest stars'
 }
 
-# %% ../../nbs/api/model/disc.ipynb #6e210eec
+# %% ../../nbs/api/model/disc.ipynb #0664a3f9
 def _heating_design(ages: np.ndarray) -> np.ndarray:
     return curve_design(np.log(ages + 0.15), np.log(np.array([0, 1, 3, 7, 14]) + 0.15))[:, 1:]
 
@@ -63,6 +65,11 @@ def _scale_weights(xp: Namespace, draw: dict[str, Array], axis: int, ln_scales: 
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def _profile(xp: Namespace, exponential: np.ndarray, terms: Array, bound: float) -> Array:
+    """A bounded departure from an exponential disc. Sharper steps would outrun the grid of `model.volume`."""
+    return xp.exp(exponential + bound * xp.tanh(terms @ cosines(_ACROSS, len(terms), 1.5 / bound)))
+
+
 def weights_of(
     xp: Namespace,
     draw: dict[str, Array],  # one value of each parameter
@@ -70,12 +77,12 @@ def weights_of(
 ) -> Weights:
     """The distribution function at `AGE_NODES`, scaled so that each age has unit density at the Sun."""
     radial, vertical = _scale_weights(xp, draw, 0, LN_RADIAL), _scale_weights(xp, draw, 1, LN_VERTICAL)
-    thin = xp.exp(_THIN_PROFILE + draw["profile"] @ cosines(_ACROSS, 8, 1.5))
-    thick = xp.exp(_THICK_PROFILE + draw["thick_profile"] @ cosines(_ACROSS, 3, 1.5))
-    guiding = xp.vstack([_ZONES * thin, thick])
+    thin = _profile(xp, _THIN_PROFILE, draw["profile"], 2)
+    guiding = xp.vstack([_ZONES * thin, _profile(xp, _THICK_PROFILE, draw["thick_profile"], 3)])
     at_sun = ((radial @ xp.tensordot(guiding, solar["solar_disc"], 1)) * vertical).sum(axis=-1)
     thick_odds = xp.exp(draw["thick_ln_odds"] + xp.exp(draw["thick_ln_rise"]) * (AGE_NODES - 10))
-    halo_odds = _HALO_AGES[:, None] * xp.exp(draw["halo_ln_odds"])
+    thick_odds = thick_odds + xp.exp(draw["thick_ln_floor"])
+    halo_odds = (_HALO_AGES[:, None] + xp.exp(draw["halo_ln_floor"])) * xp.exp(draw["halo_ln_odds"])
     disc = 1 / (1 + halo_odds.sum(axis=1))
     shares = disc / (1 + thick_odds) * xp.stack([1 / at_sun[:3].sum(axis=0)] * 3 + [thick_odds / at_sun[3]])
     halo = disc[:, None] * halo_odds / solar["solar_halo"]

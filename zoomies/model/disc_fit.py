@@ -29,31 +29,27 @@ from ..sampler import Problem
 from ..smoothing import AGE_NODES, trapezoid_weights
 from ..sums import chunk_indices, in_chunks, summed
 
-# %% ../../nbs/api/model/disc_fit.ipynb #526e0edd
+# %% ../../nbs/api/model/disc_fit.ipynb #1b62c4f9
 _WIDTHS = trapezoid_weights(AGE_NODES)
-_PRIORS = PRIORS | {"wrong_ln_odds": (np.array(-3.5), 0.7)}
 
 
-def _stars_term(parameters: tuple[Weights, Array, Array], chunk: dict[str, Any]) -> Array:
-    weights, by_survey, wrong = parameters
-    density = by_survey[chunk["survey"]]
-    f = phase_density(weights, chunk["basis"])
-    right = density @ (chunk["labels"] * f)
-    unrelated = (density @ chunk["labels"]) * ((density * _WIDTHS.astype("float32")) @ f)
-    return chunk["used"] @ jnp.log(right + wrong * unrelated + 1e-30)
+def _stars_term(parameters: tuple[Weights, Array], chunk: dict[str, Any]) -> Array:
+    weights, by_survey = parameters
+    each = by_survey[chunk["survey"]] @ (chunk["labels"] * phase_density(weights, chunk["basis"]))
+    return chunk["used"] @ jnp.log(each + 1e-30)
 
 
 def _model(data: dict[str, Any]) -> None:
-    draw = {name: numpyro.sample(name, dist.Normal(*prior)) for name, prior in _PRIORS.items()}
+    draw = {name: numpyro.sample(name, dist.Normal(*prior)) for name, prior in data["priors"].items()}
     by_survey = sample_age_density(len(data["counts"]), AGE_NODES)
-    weights, wrong = weights_of(jnp, draw, data["solar"]), jnp.exp(draw["wrong_ln_odds"])
-    numpyro.factor("stars", summed(_stars_term, (weights, by_survey, wrong), data["chunks"]))
+    weights = weights_of(jnp, draw, data["solar"])
+    numpyro.factor("stars", summed(_stars_term, (weights, by_survey), data["chunks"]))
     single = jax.tree.map(lambda x: x.astype("float32"), (weights, by_survey * _WIDTHS))
     in_space = space_density(jnp, *single, data["blocks"]).astype(float)
-    numpyro.factor("places", -(data["counts"] * jnp.log(in_space * (1 + wrong))).sum())
+    numpyro.factor("places", -(data["counts"] * jnp.log(in_space)).sum())
 
-# %% ../../nbs/api/model/disc_fit.ipynb #1edde24d
-SOLAR_LEAD = 15.0  # km/s
+# %% ../../nbs/api/model/disc_fit.ipynb #6ef456d1
+SOLAR_LEAD = 14.0  # km/s
 
 
 def disc_frame(potential: Potential, lead: float = SOLAR_LEAD) -> Frame:
@@ -61,11 +57,12 @@ def disc_frame(potential: Potential, lead: float = SOLAR_LEAD) -> Frame:
     circular = float(potential.circular_speed(np.array(Frame.galcen_distance)))
     return replace(Frame(), v_sun=(11.1, round(circular + lead, 1), 7.25))
 
-# %% ../../nbs/api/model/disc_fit.ipynb #14344e87
+# %% ../../nbs/api/model/disc_fit.ipynb #1045b508
 class DiscFit:
     """The disc model's posterior for a sample, or for any part of it."""
 
-    tuning: dict[str, Any] = {"draws": 400, "acceptance": 0.85}
+    tuning: dict[str, Any] = {"draws": 500, "acceptance": 0.8}
+    priors = PRIORS
     spans = (*ACTIONS, "R", "z")  # a calibration covers the sample's range in these
 
     def __init__(self, sample: Sample, potential: Potential, frame: Frame):
@@ -88,6 +85,7 @@ class DiscFit:
             "counts": np.array([place_counts(stars["R"][rows], stars["z"][rows]) for rows in members]),
             "blocks": self.blocks,
             "solar": self.constants,
+            "priors": self.priors,
         }
-        start = {name: mean for name, (mean, _) in _PRIORS.items()}
+        start = {name: mean for name, (mean, _) in self.priors.items()}
         return Problem(_model, data, start | {"age_density": np.zeros((len(members), TERMS))})
