@@ -43,17 +43,16 @@ datasets: .venv/.base  ## Download the published catalogues to .data, a folder f
 	ZOOMIES_DATA= $(BIN)/python -c "import shutil; from zoomies import datasets; \
 	[shutil.copyfile(datasets.path(name), f'.data/{name}') for name in datasets.sources()]"
 
-bench: export ZOOMIES_PEER := $(CURDIR)/.peer/bin/python
+bench validate: export ZOOMIES_PEER := $(CURDIR)/.peer/bin/python
 bench: install .peer/.installed  ## Run benchmarks/
 	@for script in $$(grep -l __main__ benchmarks/[!_]*.py); do \
 		echo "== $$script" && $(IN_VENV) $(BIN)/python $$script || exit 1; \
 	done
 
-validate: install  ## Measure the models on published catalogues, into validation/results
+validate: install .peer/.installed  ## Refit the disc calibration and measure every model: an hour
 	$(BIN)/python validation/disc.py
-	$(BIN)/python validation/spline.py
-	$(BIN)/python validation/population.py
-	$(BIN)/python validation/chemistry.py
+	$(BIN)/python validation/disc.py refit
+	for name in spline footprints population chemistry; do $(BIN)/python validation/$$name.py || exit 1; done
 
 disc: install  ## Refit the shipped disc calibration
 	$(BIN)/python validation/disc.py refit

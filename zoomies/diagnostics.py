@@ -62,7 +62,7 @@ def diagnose(
     each = dict(zip(named, map(tuple, np.transpose([r_hat, bulk, tail]).tolist()), strict=True))
     return Diagnostics(float(r_hat.max()), float(bulk.min()), float(tail.min()), int(divergences), each)
 
-# %% ../nbs/api/diagnostics.ipynb #6d607897
+# %% ../nbs/api/diagnostics.ipynb #52517992
 class ConvergenceError(RuntimeError):
     """The sampler did not converge. `draws` and `diagnostics` hold what it reached."""
 
@@ -71,8 +71,8 @@ class ConvergenceError(RuntimeError):
         worst = max(diagnostics.parameters, key=lambda name: diagnostics.parameters[name][0])
         super().__init__(
             f"{diagnostics}, after running on and retuning (needed: r-hat at most {MAX_R_HAT}, ESS at least "
-            f"{MIN_ESS}, no divergences). {worst} mixed worst. Look for wrong units, errors or outliers in the "
-            "input, add stars or widen their range of ages, or try another seed. The draws are in this "
+            f"{MIN_ESS}, no divergences). {worst} mixed worst. Look for wrong units, errors or outliers in "
+            "the input, add stars or widen their range of ages, or try another seed. The draws are in this "
             "exception's `draws`."
         )
 

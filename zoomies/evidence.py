@@ -45,7 +45,7 @@ def resolve_stars(
             raise InputError(f"{error} {remedy}") from None
         raise
 
-# %% ../nbs/api/evidence.ipynb #4e4f123c
+# %% ../nbs/api/evidence.ipynb #7dc652fd
 @dataclass(frozen=True)
 class Evidence:
     """Stars' orbits under a calibration."""
@@ -83,7 +83,7 @@ def weigh(values: Columns, calibration: Calibration, backend: str) -> Evidence:
     rules = choose_rules(values, orbits, lacking)
     rows = np.flatnonzero(rules)
     integrals = np.empty((len(AGE_NODES), len(rows)), "float32")
-    for rule in np.flatnonzero(np.bincount(rules := rules[rows])):
+    for rule in np.flatnonzero(np.bincount(rules := rules[rows])).tolist():
         own = "jax" if backend == "jax" else "numpy"
         integrals[:, rules == rule] = integrate(values, rows[rules == rule], rule, calibration, own)
     failed = np.isnan(integrals[0])  # a star that has actions then keeps its plain likelihood

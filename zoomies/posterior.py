@@ -18,7 +18,7 @@ from astropy.table import QTable
 from .kernels import Array, Columns, Kernel, Namespace, map_blocks
 from .summaries import GRID, SUMMARIES, into_cell, summarise
 
-# %% ../nbs/api/posterior.ipynb #f3567f15
+# %% ../nbs/api/posterior.ipynb #5feb8a5d
 type LogDensity = Callable[
     [np.ndarray], np.ndarray
 ]  # row numbers -> (len(GRID), rows or 1), up to a constant
@@ -61,7 +61,7 @@ class AgePosterior:
         self,
         rows: Any = None,  # a row number, or a list, slice or boolean mask; by default all
     ) -> np.ndarray:
-        """Density per Gyr on `grid`: (rows, ages), or (ages,) for one row number. NaN where there is no age."""
+        """Density per Gyr on `grid`: (rows, ages), or (ages,) for one row number. NaN if undated."""
         density = np.concatenate([self._density(block).T for block in self._blocks(rows)])
         return density[0] if isinstance(rows, int | np.integer) else density
 

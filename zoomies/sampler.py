@@ -127,7 +127,7 @@ def find_mode(problem: Problem) -> tuple[dict[str, np.ndarray], float]:
         }
         return draws, -float(compiled.energy_and_gradient(x, problem.data)[0])
 
-# %% ../nbs/api/sampler.ipynb #f958a780
+# %% ../nbs/api/sampler.ipynb #99f843f6
 def _reshape(root: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """A blend of the old covariance and that of the draws, weighted by how many there are."""
     white = np.linalg.solve(root, draws.reshape(-1, len(root)).T)
@@ -178,7 +178,7 @@ def run_nuts(
     seed: Any = 0,
     draws: int = 500,  # for each chain in each round
     acceptance: float = 0.85,  # the mean acceptance rate to aim for at first
-    least_ess: int = 0,  # run on to this effective sample size, where that is cheap
+    least_ess: int = 0,  # run on to this bulk effective sample size, where that is cheap
     pilot: int = 0,  # draws spent on learning the shape, for posteriors that are far from normal
 ) -> tuple[dict[str, np.ndarray], Diagnostics]:
     """Converged draws as (chain, draw, ...) by site, or a `ConvergenceError`."""
@@ -196,7 +196,7 @@ def run_nuts(
             kept.append(_constrain(problem, found))
             chains = {name: np.concatenate([part[name] for part in kept], axis=1) for name in kept[0]}
             diagnostics = diagnose(chains, divergences)
-            enough = min(diagnostics.ess_bulk, diagnostics.ess_tail) >= least_ess or turn >= _ROUNDS // 2
+            enough = diagnostics.ess_bulk >= least_ess or turn >= _ROUNDS // 2
             if diagnostics.converged and enough:
                 return chains, diagnostics
             if divergences:

@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 from .kernels import Columns
 from .summaries import MAX_AGE
 
-# %% ../nbs/api/scores.ipynb #d81006f0
+# %% ../nbs/api/scores.ipynb #d132b129
 BIN = 0.5  # Gyr
 AGES = np.arange(BIN / 2, MAX_AGE, BIN)
 
@@ -24,7 +24,7 @@ def _below(limits: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """The chance of a label below each star's limit, for a true age in each bin: (`AGES`, stars)."""
     spots = AGES[:, None] + BIN * (np.arange(5)[:, None, None] - 2) / 5
     ln_limits, widths = np.log(np.maximum(limits, 1e-9)), np.maximum(widths, 1e-9)
-    return sum(ndtr((ln_limits - np.log(ages)) / widths) for ages in spots) / len(spots)
+    return np.mean([ndtr((ln_limits - np.log(ages)) / widths) for ages in spots], axis=0)
 
 
 def label_chances(labels: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

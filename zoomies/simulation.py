@@ -25,17 +25,17 @@ from .priors import prior_density
 from .results import ACTION_UNIT
 from .summaries import GRID, MAX_AGE
 
-# %% ../nbs/api/simulation.ipynb #65bc6d22
-def _age_drawer(ages: Any, rng: np.random.Generator, size: int) -> Any:
+# %% ../nbs/api/simulation.ipynb #266cb371
+def _age_drawer(ages: Any, rng: np.random.Generator) -> Any:
     if np.isscalar(ages) or isinstance(ages, u.Quantity):
         if not 0 <= (age := u.Quantity(ages, u.Gyr).value) <= MAX_AGE:
             raise InputError(f"ages must be from 0 to {MAX_AGE:g} Gyr; found {age:g}.")
-        return lambda: np.full(size, age)
+        return lambda size: np.full(size, age)
     density = prior_density(ages)
     below = np.cumulative_sum(density[1:] + density[:-1], include_initial=True)
-    return lambda: np.interp(rng.uniform(0, below[-1], size), below, GRID)
+    return lambda size: np.interp(rng.uniform(0, below[-1], size), below, GRID)
 
-# %% ../nbs/api/simulation.ipynb #c978a5ff
+# %% ../nbs/api/simulation.ipynb #b7a04b68
 _STEPS = 80
 
 
@@ -47,11 +47,12 @@ def _disc_stars(
     x, y, z = position = matrix[:3] @ direction / places["parallax"] + matrix[3, :, None]
     R, backend = np.hypot(x, y), backend_for(_STEPS * len(x))
     state = np.full((5, len(R)), -np.inf)  # the weight, the age and the velocity
-    for _ in range(_STEPS):
-        ages = draw_ages()
-        trial = propose(rng, calibration, R, z, ages, backend)
-        accept = trial.ln_weight + rng.standard_exponential(len(R)) >= state[0]
-        np.copyto(state, [trial.ln_weight, ages, *trial.velocity], where=accept)
+    together = int(np.clip(100_000 // (len(R) + 1), 1, _STEPS))  # steps whose proposals are made at once
+    for _ in range(0, _STEPS, together):
+        ages = draw_ages(together * len(R))
+        found = propose(rng, calibration, np.tile(R, together), np.tile(z, together), ages, backend)
+        for trial in np.hsplit(np.vstack([found.ln_weight, ages, found.velocity]), together):
+            np.copyto(state, trial, where=trial[0] + rng.standard_exponential(len(R)) >= state[0])
     _, ages, vR, vz, vT = state
     velocity = np.array([(x * vR + y * vT) / R, (y * vR - x * vT) / R, vz])
     return to_sky(position, velocity, calibration.frame) | {"true_age": ages}
@@ -71,7 +72,7 @@ def _observe(stars: Columns, rng: np.random.Generator) -> Columns:
     observed = stars | {name: rng.normal(stars[name], error) for name, error in errors.items()}
     return observed | {f"{name}_error": error for name, error in errors.items()}
 
-# %% ../nbs/api/simulation.ipynb #a6c0cdbf
+# %% ../nbs/api/simulation.ipynb #637319f6
 def simulate(
     size: int,
     *,
@@ -85,9 +86,9 @@ def simulate(
     if not isinstance(size, int | np.integer) or size < 0:
         raise InputError(f"size must be a whole number of stars; found {size!r}.")
     rng, calibration = np.random.default_rng(seed), load_calibration(calibration)
-    draw_ages = _age_drawer(ages, rng, size)
+    draw_ages = _age_drawer(ages, rng)
     if calibration.model == "spline":
-        stars = _spline_stars(calibration, draw_ages(), rng)
+        stars = _spline_stars(calibration, draw_ages(size), rng)
     else:
         stars = _disc_stars(calibration, draw_places(footprint, size, rng), draw_ages, rng)
         stars = _observe(stars, rng) if errors else stars

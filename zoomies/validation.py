@@ -20,7 +20,7 @@ from .model.spline import LEAST_JZ
 from .scores import AGES, BIN, Scores, field_ages, label_chances, score_field
 from .summaries import GRID, MAX_AGE
 
-# %% ../nbs/api/validation.ipynb #4149484f
+# %% ../nbs/api/validation.ipynb #b61a51bb
 _REPLICAS = 400
 
 
@@ -44,7 +44,8 @@ def _replicas(calibration: Calibration, stars: Columns, rng: np.random.Generator
     if calibration.model == "spline":
         mean, variance = (np.interp(ages, GRID, x.mean(axis=0)) for x in calibration.coefficients(GRID))
         return mean + np.sqrt(variance) * ndtri((np.arange(_REPLICAS)[:, None] + 0.5) / _REPLICAS), 0 * mean
-    trial = propose(rng, calibration, *(np.tile(stars[name], _REPLICAS) for name in "Rz"), ages.ravel())
+    R, z = (np.tile(stars[name], _REPLICAS) for name in "Rz")
+    trial = propose(rng, calibration, R, z, ages.ravel())
     return np.log(np.fmax(trial.Jz, LEAST_JZ)).reshape(shape), trial.ln_weight.reshape(shape)
 
 

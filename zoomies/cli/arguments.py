@@ -67,7 +67,7 @@ def _distribution(text: str) -> Any:
         wanted = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
         raise argparse.ArgumentTypeError(f"expected {name}:{','.join(wanted)}, found {text!r}") from None
 
-# %% ../../nbs/api/cli/arguments.ipynb #8baeae8c
+# %% ../../nbs/api/cli/arguments.ipynb #bf3c035f
 MEASURED = {
     "ra": "deg",
     "dec": "deg",
@@ -120,7 +120,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "help": "a scipy.stats distribution of age in Gyr, such as norm:4.5,2; flat by default",
     },
     "--max-age": {"type": _number_or_name, "metavar": "GYR_OR_COL", "help": "the greatest possible age"},
-    "--without-radial-velocity": {"action": "store_true", "help": "accept a table that has no such column"},
+    "--without-radial-velocity": {"action": "store_true", "help": "use none, so that the table needs none"},
     "--age": {"metavar": "COL", "required": True, "help": "the known ages, in Gyr unless they have a unit"},
     "--age-error": {
         "nargs": "+",
@@ -156,7 +156,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--extinction": {"type": _number_or_name, "metavar": "MAG_OR_COL", "help": "in Ks, for a luminosity"},
 }
 
-# %% ../../nbs/api/cli/arguments.ipynb #df8dc4a1
+# %% ../../nbs/api/cli/arguments.ipynb #a943aa4a
 _READS = "--column --unit --overwrite"
 _DATES = "--calibration --prior --max-age"
 _INFERS = f"--calibration --without-radial-velocity --seed --plot {_READS}"
@@ -177,7 +177,10 @@ _COMMANDS = {
     ),
     "population": ("infer a sample's age distribution", f"inputs --by --bins {_INFERS}"),
     "compare": ("say whether one sample is younger than another", f"a b --match {_INFERS}"),
-    "group": ("date a cluster, moving group or wide binary", f"inputs {_DATES} --plot {_READS}"),
+    "group": (
+        "date a cluster, moving group or wide binary",
+        f"inputs {_DATES} --without-radial-velocity --plot {_READS}",
+    ),
     "chem-ages": (
         "append chemical ages to a catalogue of red giants",
         f"inputs --output --model=chemical --extinction {_READS}",

@@ -42,7 +42,7 @@ def _report(
         if count := sum(rows for value, rows in flags.items() if value & flag):
             yield f"{count:>12,}  {flag.name} (bit {flag.value})"
 
-# %% ../../nbs/api/cli/catalogues.ipynb #fd842e90
+# %% ../../nbs/api/cli/catalogues.ipynb #120ad58d
 def annotate(
     job: Callable[[Table], Table],  # Gives a batch's results
     flag_column: str,
@@ -54,7 +54,7 @@ def annotate(
     """Write a catalogue with each row's results beside it, in flat memory."""
     if output is not None:
         check_destination(output, overwrite=overwrite, inputs=inputs)
-    source, flags, meta = batches(inputs), Counter[int](), {}
+    source, flags, meta = batches(inputs), Counter[int](), dict[str, Any]()
 
     def annotated() -> Iterator[Table]:
         for batch in source:

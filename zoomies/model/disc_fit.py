@@ -29,7 +29,7 @@ from ..sampler import Problem
 from ..smoothing import AGE_NODES, trapezoid_weights
 from ..sums import chunk_indices, in_chunks, summed
 
-# %% ../../nbs/api/model/disc_fit.ipynb #1b62c4f9
+# %% ../../nbs/api/model/disc_fit.ipynb #c26394c4
 _WIDTHS = trapezoid_weights(AGE_NODES)
 
 
@@ -44,8 +44,8 @@ def _model(data: dict[str, Any]) -> None:
     by_survey = sample_age_density(len(data["counts"]), AGE_NODES)
     weights = weights_of(jnp, draw, data["solar"])
     numpyro.factor("stars", summed(_stars_term, (weights, by_survey), data["chunks"]))
-    single = jax.tree.map(lambda x: x.astype("float32"), (weights, by_survey * _WIDTHS))
-    in_space = space_density(jnp, *single, data["blocks"]).astype(float)
+    single, mixtures = jax.tree.map(lambda x: x.astype("float32"), (weights, by_survey * _WIDTHS))
+    in_space = space_density(jnp, single, mixtures, data["blocks"]).astype(float)
     numpyro.factor("places", -(data["counts"] * jnp.log(in_space)).sum())
 
 # %% ../../nbs/api/model/disc_fit.ipynb #6ef456d1
@@ -57,11 +57,11 @@ def disc_frame(potential: Potential, lead: float = SOLAR_LEAD) -> Frame:
     circular = float(potential.circular_speed(np.array(Frame.galcen_distance)))
     return replace(Frame(), v_sun=(11.1, round(circular + lead, 1), 7.25))
 
-# %% ../../nbs/api/model/disc_fit.ipynb #1045b508
+# %% ../../nbs/api/model/disc_fit.ipynb #7a78537a
 class DiscFit:
     """The disc model's posterior for a sample, or for any part of it."""
 
-    tuning: dict[str, Any] = {"draws": 500, "acceptance": 0.8}
+    tuning: dict[str, Any] = {"draws": 375, "acceptance": 0.8}
     priors = PRIORS
     spans = (*ACTIONS, "R", "z")  # a calibration covers the sample's range in these
 

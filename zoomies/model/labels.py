@@ -18,7 +18,7 @@ from ..catalog.columns import find_column, numbers
 from ..errors import InputError
 from ..summaries import MAX_AGE
 
-# %% ../../nbs/api/model/labels.ipynb #39ac4c9a
+# %% ../../nbs/api/model/labels.ipynb #e6f58de8
 type Names = str | Sequence[str] | None
 
 
@@ -62,17 +62,16 @@ def _check_ages(ages: np.ndarray, name: str, has_unit: bool) -> None:
         return
     remedy = f"units={{{name!r}: {unit!r}}} or --unit '{name}={unit}'"
     raise InputError(
-        f"The ages in {name!r} run from {low:.3g} to {high:.3g}, and look like {looks}. Give their unit: {remedy}. "
-        "If they are in Gyr, give that as the unit."
+        f"The ages in {name!r} run from {low:.3g} to {high:.3g}, and look like {looks}. "
+        f"Give their unit: {remedy}. If they are in Gyr, give that as the unit."
     )
 
-# %% ../../nbs/api/model/labels.ipynb #0be7a8c7
+# %% ../../nbs/api/model/labels.ipynb #c9ebd9de
 def _pair(names: Names, keyword: str, single_allowed: bool) -> list[str]:
     pair = [names] if isinstance(names, str) else list(names or ())
     if len(pair) != 2 and not (single_allowed and len(pair) == 1):
-        raise InputError(
-            f"{keyword} takes {'one column or ' * single_allowed}a (lower, upper) pair of columns; found {names!r}."
-        )
+        wanted = "one column or " * single_allowed + "a (lower, upper) pair of columns"
+        raise InputError(f"{keyword} takes {wanted}; found {names!r}.")
     return [pair[0], pair[-1]]
 
 
@@ -100,7 +99,8 @@ def _widths_from_errors(
     low, high = np.sort(bounds, axis=0)
     if _mostly((low <= ages) & (ages <= high), ages, low, high):
         raise InputError(
-            f"{names[0]!r} and {names[1]!r} lie on either side of the ages, so they are bounds. Pass them as age_bounds."
+            f"{names[0]!r} and {names[1]!r} lie on either side of the ages, so they are bounds. "
+            "Pass them as age_bounds."
         )
     return (lower + upper) / 2 / (1 if logarithmic else ages)
 
@@ -123,7 +123,7 @@ def _widths_from_bounds(
 def read_labels(
     table: Table, age: str, age_error: Names, age_bounds: Names, units: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's label in Gyr, and its width in ln age: 0 if no errors are given, NaN if its own is missing."""
+    """Each label in Gyr, and its width in ln age: 0 if no errors are given, NaN if its own is missing."""
     if age_error is not None and age_bounds is not None:
         raise InputError("Give age_error or age_bounds, not both.")
     ages, unit = _ages(table, age, units, None), _unit(table, age, units)
@@ -134,7 +134,7 @@ def read_labels(
         return ages, _widths_from_bounds(table, ages, _pair(age_bounds, "age_bounds", False), units, unit)
     return ages, np.zeros_like(ages)
 
-# %% ../../nbs/api/model/labels.ipynb #01307e55
+# %% ../../nbs/api/model/labels.ipynb #246454dc
 def _normal_mass(low: np.ndarray, high: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """A standard normal's mass between two bounds, divided by exp(scale); exact far into the lower tail."""
     return np.where(
@@ -144,7 +144,7 @@ def _normal_mass(low: np.ndarray, high: np.ndarray, scale: np.ndarray) -> np.nda
 
 @np.errstate(divide="ignore")
 def label_weights(nodes: np.ndarray, ages: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """The integral of each label's likelihood times each node's hat function, as (nodes, stars), summing to 1."""
+    """Each label's likelihood, integrated over each node's hat function: (nodes, stars), summing to 1."""
     widths = np.clip(widths, 1e-4, 2)
     ages = np.maximum(ages, 1e-6)
     edges = np.log(nodes[:, None] / ages) / widths - widths

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DENSITY_KNOTS', 'density_design', 'SplineFit']
 
-# %% ../../nbs/api/model/spline_fit.ipynb #70fc5a17
+# %% ../../nbs/api/model/spline_fit.ipynb #5de3f39a
 from typing import Any
 
 import jax.numpy as jnp
@@ -24,7 +24,7 @@ from .labels import label_weights
 from .sample import Sample
 from .spline import KNOTS, LEAST_JZ, curve_design
 from ..sampler import Problem
-from ..summaries import NODES
+from ..smoothing import AGE_NODES
 from ..sums import chunk_indices, in_chunks, summed
 
 # %% ../../nbs/api/model/spline_fit.ipynb #97b70d22
@@ -64,24 +64,24 @@ def _sums(ages: np.ndarray, ln_Jz: np.ndarray, members: np.ndarray) -> Columns:
             sums += density_design(ages[rows]).sum(axis=0)
     return {"squares": squares, "count": np.sum(members, dtype=float), "density_sums": density_sums}
 
-# %% ../../nbs/api/model/spline_fit.ipynb #33814076
-_AGES = NODES[::2]
-
-
+# %% ../../nbs/api/model/spline_fit.ipynb #7aaa98b0
 def _stars_term(parameters: tuple[Array, ...], chunk: dict[str, Any]) -> Array:
     means, ln_variance, by_survey = parameters
-    normal = jnp.exp(-jnp.exp(-ln_variance) / 2 * (chunk["ln_Jz"] - means[:, None]) ** 2)
+    y, square = chunk["ln_Jz"], jnp.stack([means**2, -2 * means, jnp.ones_like(means)], axis=1)
+    normal = jnp.exp(
+        -jnp.exp(-ln_variance) / 2 * square @ jnp.stack([y**0, y, y**2])
+    )  # quickest as a product
     each = by_survey[chunk["survey"]] @ (chunk["labels"] * normal)
     return chunk["used"] @ (jnp.log(each + 1e-30) - ln_variance / 2)
 
 
 def _uncertain_model(data: dict[str, Any]) -> None:
     curve, ln_variance = _relation(data["scales"])
-    by_survey = sample_age_density(len(data["density_sums"]), _AGES)
-    parameters = curve_design(_AGES) @ curve, ln_variance, by_survey
+    by_survey = sample_age_density(len(data["density_sums"]), AGE_NODES)
+    parameters = curve_design(AGE_NODES) @ curve, ln_variance, by_survey
     numpyro.factor("stars", summed(_stars_term, parameters, data["chunks"]))
 
-# %% ../../nbs/api/model/spline_fit.ipynb #067dcaef
+# %% ../../nbs/api/model/spline_fit.ipynb #a802b26a
 class SplineFit:
     """The spline model's posterior for a sample, or for any part of it."""
 
@@ -92,11 +92,11 @@ class SplineFit:
         self.ln_Jz = np.log(np.maximum(stars["Jz"], LEAST_JZ), dtype=float)
         self.tuning: dict[str, Any] = {"draws": 1000, "acceptance": 0.95, "pilot": 200, "least_ess": 1500}
         if sample.has_errors:
-            self.tuning |= {"acceptance": 0.9, "pilot": 100}
+            self.tuning |= {"draws": 750, "pilot": 150}
             self.indices, self.real = chunk_indices(stars["survey"], min(512, len(sample)))
             self.chunks = {
                 "ln_Jz": in_chunks(self.ln_Jz, self.indices),
-                "labels": in_chunks(label_weights(_AGES, stars["age"], stars["width"]), self.indices),
+                "labels": in_chunks(label_weights(AGE_NODES, stars["age"], stars["width"]), self.indices),
                 "survey": stars["survey"][self.indices[:, 0]],
             }
 

@@ -67,7 +67,7 @@ def basis_density(potential: Potential, R: float, z: float, backend: str = "nump
     disc = np.array([(radial * (weights * row)) @ vertical.T for row in guiding])
     return BasisDensity(disc, halo @ weights)
 
-# %% ../../nbs/api/model/volume.ipynb #7578a4e4
+# %% ../../nbs/api/model/volume.ipynb #abc35b3b
 _STEP, _SUN_ROW = 0.4, 8
 _RADII = 8 * np.exp(0.3 * np.sinh(_STEP * (np.arange(16) - _SUN_ROW)))  # kpc
 _HEIGHTS = 0.08 * np.sinh(_STEP * np.arange(17))
@@ -107,7 +107,9 @@ def place_counts(R: np.ndarray, z: np.ndarray, weights: Array = 1) -> np.ndarray
     """How much each place of the grid counts in a sum over stars, all of which must be `in_volume`."""
     rows, across = _cubic(np.arcsinh(np.log(R / 8, dtype=float) / 0.3) / _STEP + _SUN_ROW, len(_RADII))
     columns, up = _cubic(np.arcsinh(np.abs(z) / 0.08, dtype=float) / _STEP, len(_HEIGHTS))
-    return sum(
-        np.bincount((row * len(_HEIGHTS) + columns).ravel(), (weights * weight * up).ravel(), PLACES)
-        for row, weight in zip(rows, across, strict=True)
-    )
+    counts = np.zeros(PLACES)
+    for row, weight in zip(rows, across, strict=True):
+        counts += np.bincount(
+            (row * len(_HEIGHTS) + columns).ravel(), (weights * weight * up).ravel(), PLACES
+        )
+    return counts

@@ -39,7 +39,7 @@ def plot_trace(calibration: Calibration, count: int = 6) -> Figure:
     figure.suptitle(repr(calibration.diagnostics), fontsize=10)
     return figure
 
-# %% ../../nbs/api/plots/fits.ipynb #d43f7dc2
+# %% ../../nbs/api/plots/fits.ipynb #e7f6eb12
 def _with_expectations(fit: Fit) -> tuple[dict[str, np.ndarray], np.ndarray]:
     stars = scored_stars(fit)[1]
     stars = {name: column[:: len(column) // 20_000 + 1] for name, column in stars.items()}
@@ -78,7 +78,8 @@ def plot_fit(fit: Fit) -> Figure:
 def plot_predictive(fit: Fit) -> Figure:
     """The stars in label and ln Jz, and stars drawn from the fit at the same labels and places."""
     stars, (*_, drawn) = _with_expectations(fit)
-    edges = np.linspace(0, MAX_AGE, 22), np.linspace(*np.percentile(stars["ln_Jz"], [0.2, 99.95]), 22)
+    low, high = np.percentile(stars["ln_Jz"], [0.2, 99.95])
+    edges = np.linspace(0, MAX_AGE, 22), np.linspace(low, high, 22)
     counts = [np.histogram2d(stars["age"], y, edges)[0].T for y in (stars["ln_Jz"], drawn)]
     figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), sharey=True, layout="constrained")
     for ax, count, title in zip(axes, counts, ("Stars", "Drawn from the fit"), strict=True):

@@ -61,7 +61,7 @@ def mean_orbit(values: Columns) -> tuple[Columns, int, dict[str, int]]:
     used = {name: column[keep] for name, column in values.items()}
     return (_on_sky if compact else _in_space)(used), int(keep.sum()), left_out
 
-# %% ../../nbs/api/population/groups.ipynb #fb81c9ee
+# %% ../../nbs/api/population/groups.ipynb #3db33e40
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GroupAge(AgePosterior):
     """A group's age posterior: a table of one row."""
@@ -96,7 +96,6 @@ def estimate_group_age(
         max_age = np.fmin.reduce(numbers(table, max_age, "Gyr", units=units))
     ages = estimate_ages(star, calibration=calibration, prior=prior, max_age=max_age, backend="numpy")
     if ages.table["dyn_age"].mask[0]:
-        raise InputError(
-            f"The group cannot be dated: its mean orbit has the flag {Flag(int(ages.table['dyn_flag'][0])).name}."
-        )
+        flag = Flag(int(ages.table["dyn_flag"][0]))
+        raise InputError(f"The group cannot be dated: its mean orbit has the flag {flag.name}.")
     return GroupAge(**vars(ages), members=used, left_out=left_out)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Members']
 
-# %% ../../nbs/api/population/members.ipynb #b2fcd54a
+# %% ../../nbs/api/population/members.ipynb #8e9bf503
 import functools
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
+from ..actions.uncertainty import ERRORS
 from ..catalog.columns import KINEMATICS, Resolved, identifier
 from ..catalog.stars import Stars, as_table
 from ..errors import InputError
@@ -41,7 +42,7 @@ def _repeats(table: Table, values: Columns, usable: np.ndarray) -> np.ndarray:
         repeated[rows[1:]] = np.all([column[rows[1:]] == column[rows[:-1]] for column in columns], axis=0)
     return repeated
 
-# %% ../../nbs/api/population/members.ipynb #914dad32
+# %% ../../nbs/api/population/members.ipynb #514e21dc
 @dataclass(frozen=True)
 class Members:
     """A table's stars under a calibration."""
@@ -86,8 +87,8 @@ class Members:
         return replace(self, rows=rows, left_out=self.left_out | lost)
 
     def under(self, calibration: Calibration) -> Members:
-        """The same members, alone, under another draw of the calibration."""
-        values = {name: column[self.rows] for name, column in self.resolved.values.items()}
+        """The same members, alone and without their errors, under another draw of the calibration."""
+        values = {name: x[self.rows] for name, x in self.resolved.values.items() if name not in ERRORS}
         evidence = weigh(values, calibration, self.backend)
         return replace(self, evidence=evidence, rows=np.arange(len(self.rows)))
 
@@ -96,7 +97,7 @@ class Members:
         """Each member's likelihood as (members, `AGE_NODES`), with a peak of 1."""
 
         def job(block: Columns) -> Columns:
-            each = self.evidence.log_likelihood(block["rows"], AGE_NODES)
+            each = np.nan_to_num(self.evidence.log_likelihood(block["rows"], AGE_NODES))
             return {str(node): row for node, row in enumerate(np.exp(each - each.max(axis=0)) + 1e-30)}
 
         return np.array(list(map_blocks(job, {"rows": self.rows}, "numpy", "Likelihoods").values())).T
