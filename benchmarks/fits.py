@@ -42,7 +42,7 @@ def theirs(Jz, ages):
     sys.path.append(str(Path(__file__).parent.parent / "validation"))
     from peer import peer_fit
 
-    fit, fitting, dating = peer_fit(Jz.value, ages.value)
+    fit, fitting, dating = peer_fit(Jz.value, ages.value, 2500)
     label = f"PyPI's zoomies, {len(Jz):,} stars (ESS {fit.diagnostics.ess_bulk:.0f})"
     return {label: fitting}, {"PyPI's zoomies, dating 2,500 stars": dating}
 

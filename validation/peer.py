@@ -9,28 +9,27 @@ import numpy as np
 
 import zoomies
 
-# It samples two chains, which run side by side only if JAX is told of two devices.
 _FIT = """
-import time, numpy, numpyro
-numpyro.set_host_device_count(2)
-import zoomies
+import time, astropy.table, numpy, zoomies
 ln_Jz, ages = numpy.load("sample.npy")
 start = time.perf_counter()
 fit = zoomies.KinematicAgeSpline(ln_Jz, ages, 0.1 * ages)
 fit.fit_mono_spline(progress_bar=False)
-fitted = time.perf_counter()
+print(time.perf_counter() - start)
 fit.write(directory="model/")
-written = time.perf_counter()
-fit.evaluate_ages(ln_Jz[:2500])
-print(fitted - start, time.perf_counter() - written)
+if len(stars := astropy.table.QTable.read("stars.ecsv")):
+    start = time.perf_counter()
+    fit.evaluate_ages(numpy.log(zoomies.calc_jz(stars)["Jz"].value))
+    print(time.perf_counter() - start)
 """
 
 
-def peer_fit(Jz, ages):
-    """Its calibration, and the seconds that it takes to fit and then to date 2,500 of the stars."""
+def peer_fit(Jz, ages, undated=0):
+    """Its calibration, and the seconds that it takes to fit and then to date `undated` simulated stars."""
     with TemporaryDirectory() as folder:
         np.save(Path(folder, "sample.npy"), [np.log(Jz, dtype=float), ages])
+        zoomies.simulate(undated, errors=False).write(Path(folder, "stars.ecsv"))
         python = Path(os.environ["ZOOMIES_PEER"]).absolute()
         done = subprocess.run([python, "-c", _FIT], cwd=folder, capture_output=True, text=True)
         assert not done.returncode, done.stderr
-        return zoomies.load_calibration(Path(folder, "model")), *map(float, done.stdout.split()[-2:])
+        return zoomies.load_calibration(Path(folder, "model")), *map(float, done.stdout.split())

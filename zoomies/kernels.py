@@ -39,17 +39,17 @@ def chunk_rows(backend: str) -> int:
             return 2**18
     return 2**13
 
-# %% ../nbs/api/kernels.ipynb #0d301a8f
+# %% ../nbs/api/kernels.ipynb #95c996a8
 def backend_for(rows: int) -> str:
     """The backend that finishes a single job first, compiling included."""
     return "jax" if rows > 200_000 else "numpy"
 
 
-def jit(function: Callable) -> Callable:
+def jit(function: Callable, **cpu_options: int) -> Callable:
     """`jax.jit`, using a CPU's widest vectors. No global setting changes."""
     import jax
 
-    options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else {}
+    options = {"xla_cpu_prefer_vector_width": 512, **cpu_options} if jax.default_backend() == "cpu" else {}
     return jax.jit(function, compiler_options=options)
 
 

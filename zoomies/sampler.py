@@ -23,8 +23,8 @@ from tqdm import tqdm
 from .diagnostics import ConvergenceError, Diagnostics, diagnose
 from .kernels import Array, jit
 
-# %% ../nbs/api/sampler.ipynb #33bdef23
-CHAINS, _WARM_UP, _MOST_DRAWS, _ROUNDS = 4, 60, 1000, 8
+# %% ../nbs/api/sampler.ipynb #8a31a6ec
+CHAINS, _WARM_UP, _MOST_DRAWS, _ROUNDS, _DEEPEST = 4, 60, 1000, 8, 8
 
 
 class Problem(NamedTuple):
@@ -35,13 +35,17 @@ class Problem(NamedTuple):
     start: dict[str, np.ndarray]  # a first guess at each latent site, unconstrained
 
 
+_jit = functools.partial(jit, xla_backend_optimization_level=1)  # compiles a third sooner, and runs as fast
+
+
 class _Compiled:
     """A model's functions of one flat, unconstrained vector."""
 
     def __init__(self, model: Callable[[Any], None], shapes: tuple[tuple[str, tuple[int, ...]], ...]):
         self.model, self.shapes = model, shapes
-        self.energy_and_gradient = jit(jax.value_and_grad(self._energy))
-        self.constrain, self.chain = jit(jax.vmap(self._constrain, (0, None))), jit(self._chain)
+        self.energy_and_gradient = _jit(jax.value_and_grad(self._energy))
+        self.constrain = _jit(jax.vmap(self._constrain, (0, None)))
+        self.chain = functools.cache(lambda depth: _jit(functools.partial(self._chain, depth)))
 
     def _sites(self, x: Array) -> dict[str, Array]:
         pieces = jnp.split(x, np.cumsum([np.prod(shape, dtype=int) for _, shape in self.shapes])[:-1])
@@ -55,7 +59,7 @@ class _Compiled:
         return {name: value for name, value in sites.items() if not name.startswith("_")}
 
     def _chain(
-        self, key: Array, start: tuple, root: Array, acceptance: Array, count: Array, data: Any
+        self, depth: int, key: Array, start: tuple, root: Array, acceptance: Array, count: Array, data: Any
     ) -> tuple:
         """`count` draws after warm-up, and how many diverged. `start` is a point, energy and gradient."""
         x, energy, gradient = start
@@ -64,7 +68,7 @@ class _Compiled:
             step_size=0.2,
             adapt_mass_matrix=False,
             target_accept_prob=acceptance,
-            max_tree_depth=8,
+            max_tree_depth=depth,
         )
         state = nuts.init(
             jax.random.wrap_key_data(key, impl="rbg"),
@@ -127,7 +131,7 @@ def find_mode(problem: Problem) -> tuple[dict[str, np.ndarray], float]:
         }
         return draws, -float(compiled.energy_and_gradient(x, problem.data)[0])
 
-# %% ../nbs/api/sampler.ipynb #99f843f6
+# %% ../nbs/api/sampler.ipynb #19e7b585
 def _reshape(root: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """A blend of the old covariance and that of the draws, weighted by how many there are."""
     white = np.linalg.solve(root, draws.reshape(-1, len(root)).T)
@@ -136,15 +140,15 @@ def _reshape(root: np.ndarray, draws: np.ndarray) -> np.ndarray:
 
 
 def _round(
-    problem: Problem, rng: np.random.Generator, points: np.ndarray, *tuning: Any
+    problem: Problem, rng: np.random.Generator, points: np.ndarray, depth: int, *tuning: Any
 ) -> tuple[np.ndarray, int]:
     """Run a chain from each point. `tuning` is the covariance's root, the acceptance rate and the length."""
-    compiled = _compile(problem)
+    compiled, chain = _compile(problem), _compile(problem).chain(depth)
 
     def run(key: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
         with jax.enable_x64():
             start = x, *compiled.energy_and_gradient(x, problem.data)
-            return [np.asarray(part) for part in compiled.chain(key, start, *tuning, problem.data)]
+            return [np.asarray(part) for part in chain(key, start, *tuning, problem.data)]
 
     with ThreadPoolExecutor(os.process_cpu_count()) as threads:
         draws, divergences = zip(
@@ -179,6 +183,7 @@ def run_nuts(
     draws: int = 500,  # for each chain in each round
     acceptance: float = 0.85,  # the mean acceptance rate to aim for at first
     least_ess: int = 0,  # run on to this bulk effective sample size, where that is cheap
+    depth: int = _DEEPEST,  # of the trajectories' trees, in the first three rounds
     pilot: int = 0,  # draws spent on learning the shape, for posteriors that are far from normal
 ) -> tuple[dict[str, np.ndarray], Diagnostics]:
     """Converged draws as (chain, draw, ...) by site, or a `ConvergenceError`."""
@@ -188,7 +193,8 @@ def run_nuts(
         mode, root = _laplace(problem)
         points = mode + 0.5 * rng.normal(size=(CHAINS, len(mode))) @ root.T
         for turn in range(-bool(pilot), _ROUNDS):
-            found, divergences = _round(problem, rng, points, root, acceptance, pilot if turn < 0 else draws)
+            tuning = depth if turn < 3 else _DEEPEST, root, acceptance, pilot if turn < 0 else draws
+            found, divergences = _round(problem, rng, points, *tuning)
             points, root = found[:, -1], _reshape(root, found)
             bar.update(found[..., 0].size)
             if turn < 0:

@@ -57,11 +57,11 @@ def disc_frame(potential: Potential, lead: float = SOLAR_LEAD) -> Frame:
     circular = float(potential.circular_speed(np.array(Frame.galcen_distance)))
     return replace(Frame(), v_sun=(11.1, round(circular + lead, 1), 7.25))
 
-# %% ../../nbs/api/model/disc_fit.ipynb #7a78537a
+# %% ../../nbs/api/model/disc_fit.ipynb #03faccfd
 class DiscFit:
     """The disc model's posterior for a sample, or for any part of it."""
 
-    tuning: dict[str, Any] = {"draws": 375, "acceptance": 0.8}
+    tuning: dict[str, Any] = {"draws": 300, "acceptance": 0.9, "pilot": 40, "depth": 4}
     priors = PRIORS
     spans = (*ACTIONS, "R", "z")  # a calibration covers the sample's range in these
 

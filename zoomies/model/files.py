@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMAT', 'NAMES', 'save_calibration', 'load_calibration']
 
-# %% ../../nbs/api/model/files.ipynb #bcc6f8cf
+# %% ../../nbs/api/model/files.ipynb #cf97cba7
 import functools
 import hashlib
 import json
@@ -18,6 +18,8 @@ import numpy as np
 
 from ..actions.frame import as_frame
 from ..actions.potential import Potential
+from ..catalog.cells import floats
+from ..catalog.read import read_table
 from ..catalog.write import atomic
 from ..errors import InputError
 from .calibration import MODELS, PUBLISHED, Calibration
@@ -103,7 +105,7 @@ def _read(path: Path) -> Calibration:
         name=path.stem, draws=groups["posterior"], constants=groups["constant_data"], **description
     )
 
-# %% ../../nbs/api/model/files.ipynb #8e90e320
+# %% ../../nbs/api/model/files.ipynb #80621a4c
 def _read_authors_folder(folder: Path) -> Calibration:
     for name in ("trace.nc", "age_knots.csv", "calibration_data.csv"):
         if not (folder / name).is_file():
@@ -114,10 +116,10 @@ def _read_authors_folder(folder: Path) -> Calibration:
         divergences = (
             int(file["sample_stats"]["diverging"][...].sum()) if "sample_stats" in file.groups else 0
         )
-    knots = np.loadtxt(folder / "age_knots.csv", delimiter=",", skiprows=1, ndmin=2)[:, -1]
+    knots = floats(read_table(folder / "age_knots.csv").columns[-1])
     if len(knots) != draws["curve"].shape[-1]:
         raise ValueError("its knots do not match its draws")
-    Jz = np.exp(np.genfromtxt(folder / "calibration_data.csv", delimiter=",", names=True)["lnJz"])
+    Jz = np.exp(floats(read_table(folder / "calibration_data.csv")["lnJz"]))
     return Calibration(
         name=folder.name,
         model="spline",

@@ -64,24 +64,49 @@ def _sums(ages: np.ndarray, ln_Jz: np.ndarray, members: np.ndarray) -> Columns:
             sums += density_design(ages[rows]).sum(axis=0)
     return {"squares": squares, "count": np.sum(members, dtype=float), "density_sums": density_sums}
 
-# %% ../../nbs/api/model/spline_fit.ipynb #7aaa98b0
+# %% ../../nbs/api/model/spline_fit.ipynb #e1978cb0
+def _cells(stars: Columns, ln_Jz: np.ndarray) -> np.ndarray:
+    """The number of each star's cell."""
+    widths = np.log(np.clip(stars["width"], 0.05, 2)) / 0.3
+    steps = 6 * (ln_Jz - ln_Jz.mean()) / (ln_Jz.std() + 0.1), np.log(stars["age"] + 0.01) / 0.1, widths
+    keys = np.array([1, 1e3, 1e6, 1e9]) @ np.round([*steps, stars["survey"]])
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def _merged(stars: Columns, ln_Jz: np.ndarray, cells: np.ndarray, keep: np.ndarray) -> dict[str, Any]:
+    """The cells in chunks, and the variance of ln Jz inside them."""
+    counts, surveys = np.bincount(cells, keep), np.bincount(cells, stars["survey"]) // np.bincount(cells)
+    y, ages, widths = (
+        np.bincount(cells, keep * x) / np.maximum(counts, 1) for x in (ln_Jz, stars["age"], stars["width"])
+    )
+    indices, real = chunk_indices(surveys, min(512, len(counts)))
+    chunks = {
+        "ln_Jz": in_chunks(y, indices),
+        "labels": in_chunks(label_weights(AGE_NODES, ages, widths), indices),
+        "survey": surveys[indices[:, 0]].astype(int),
+        "counts": (counts[indices] * real).astype("float32"),
+    }
+    return {"chunks": chunks, "scatter": keep @ (ln_Jz - y[cells]) ** 2 / keep.sum()}
+
+
 def _stars_term(parameters: tuple[Array, ...], chunk: dict[str, Any]) -> Array:
     means, ln_variance, by_survey = parameters
     y, square = chunk["ln_Jz"], jnp.stack([means**2, -2 * means, jnp.ones_like(means)], axis=1)
-    normal = jnp.exp(
-        -jnp.exp(-ln_variance) / 2 * square @ jnp.stack([y**0, y, y**2])
-    )  # quickest as a product
+    normal = jnp.exp(-jnp.exp(-ln_variance) / 2 * square @ jnp.stack([y**0, y, y**2]))
     each = by_survey[chunk["survey"]] @ (chunk["labels"] * normal)
-    return chunk["used"] @ (jnp.log(each + 1e-30) - ln_variance / 2)
+    return chunk["counts"] @ (jnp.log(each + 1e-30) - ln_variance / 2)
 
 
 def _uncertain_model(data: dict[str, Any]) -> None:
     curve, ln_variance = _relation(data["scales"])
     by_survey = sample_age_density(len(data["density_sums"]), AGE_NODES)
-    parameters = curve_design(AGE_NODES) @ curve, ln_variance, by_survey
+    between = ln_variance - jnp.log1p(
+        data["scatter"] * jnp.exp(-ln_variance)
+    )  # the cells' means scatter less
+    parameters = curve_design(AGE_NODES) @ curve, between, by_survey
     numpyro.factor("stars", summed(_stars_term, parameters, data["chunks"]))
 
-# %% ../../nbs/api/model/spline_fit.ipynb #a802b26a
+# %% ../../nbs/api/model/spline_fit.ipynb #287359d6
 class SplineFit:
     """The spline model's posterior for a sample, or for any part of it."""
 
@@ -91,14 +116,7 @@ class SplineFit:
         stars, self.sample, self.constants = sample.stars, sample, {"knots": KNOTS}
         self.ln_Jz = np.log(np.maximum(stars["Jz"], LEAST_JZ), dtype=float)
         self.tuning: dict[str, Any] = {"draws": 1000, "acceptance": 0.95, "pilot": 200, "least_ess": 1500}
-        if sample.has_errors:
-            self.tuning |= {"draws": 750, "pilot": 150}
-            self.indices, self.real = chunk_indices(stars["survey"], min(512, len(sample)))
-            self.chunks = {
-                "ln_Jz": in_chunks(self.ln_Jz, self.indices),
-                "labels": in_chunks(label_weights(AGE_NODES, stars["age"], stars["width"]), self.indices),
-                "survey": stars["survey"][self.indices[:, 0]],
-            }
+        self.cells = _cells(stars, self.ln_Jz) if sample.has_errors else None
 
     def problem(self, keep: np.ndarray) -> Problem:
         """The posterior given the stars that `keep` marks."""
@@ -108,8 +126,8 @@ class SplineFit:
         data["scales"] = np.sqrt(np.diag(np.linalg.inv(precision)))
         curve = np.array([np.clip(self.ln_Jz.mean() - 0.6, -3.5, 4.5), 0.1, 0.1, 0.1, 0.1])
         start = {"_curve": (curve - _CURVE_LOW) / data["scales"], "ln_variance": np.log(variance)}
-        if self.sample.has_errors:
-            data["chunks"] = self.chunks | {"used": (keep[self.indices] & self.real).astype("float32")}
+        if self.cells is not None:
+            data |= _merged(self.sample.stars, self.ln_Jz, self.cells, keep)
             return Problem(_uncertain_model, data, start | {"age_density": np.zeros((len(members), TERMS))})
         level = np.log((members.sum(axis=1)[:, None] + 1) / 14) + 0 * DENSITY_KNOTS
         start["ln_density"] = logit((level - _DENSITY_LOW) / (_DENSITY_HIGH - _DENSITY_LOW))
