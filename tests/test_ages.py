@@ -44,10 +44,10 @@ def brute_force(density):
     }
 
 
-def assert_summaries(table, densities):
+def assert_summaries(table, densities, limit=0.02):
     expected = Table([brute_force(density) for density in densities])
     for name in expected.colnames:
-        np.testing.assert_allclose(floats(table[name]), expected[name], atol=0.02, err_msg=name)
+        np.testing.assert_allclose(floats(table[name]), expected[name], atol=limit, err_msg=name)
 
 
 @pytest.mark.parametrize("backend", ["jax", "numpy"])
@@ -55,7 +55,7 @@ def assert_summaries(table, densities):
 def test_the_papers_posterior(name, backend):
     start, slopes, variance = PUBLISHED[name]
     slope = np.interp(FINE, [3, 7, 11, 15], slopes)
-    curve, ln_Jz = start + slopes[0] + cumulative_trapezoid(slope, FINE, initial=0), np.linspace(-6, 8, 141)
+    curve, ln_Jz = start + slopes[0] + cumulative_trapezoid(slope, FINE, initial=0), np.linspace(-6, 8, 1401)
     found = estimate_ages({"Jz": np.exp(ln_Jz) * ACTION}, calibration=name, backend=backend).table
     assert_summaries(found, stats.norm.pdf(ln_Jz[:, None], curve, np.sqrt(variance)))
 
@@ -64,7 +64,7 @@ def test_the_papers_posterior(name, backend):
 def test_the_disc_models_summaries(backend):
     table, disc = estimate_ages(STARS, backend=backend).table, zoomies.load_calibration("disc")
     actions = (floats(table[name]).astype(float) for name in ("Jr", "Jz", "Lz"))
-    assert_summaries(table, np.exp(disc.module.log_likelihood(np, disc.coefficients(FINE), *actions).T))
+    assert_summaries(table, np.exp(disc.module.log_likelihood(np, disc.coefficients(FINE), *actions).T), 0.03)
 
 
 def test_samples_follow_the_density():

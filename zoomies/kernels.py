@@ -39,7 +39,7 @@ def chunk_rows(backend: str) -> int:
             return 2**18
     return 2**13
 
-# %% ../nbs/api/kernels.ipynb #95c996a8
+# %% ../nbs/api/kernels.ipynb #83a61bb9
 def backend_for(rows: int) -> str:
     """The backend that finishes a single job first, compiling included."""
     return "jax" if rows > 200_000 else "numpy"
@@ -56,15 +56,22 @@ def jit(function: Callable, **cpu_options: int) -> Callable:
 class Kernel:
     """Runs `function(xp, rows, *shared)`, which turns an (inputs, n) array into a tuple of n-long arrays."""
 
-    def __init__(self, function: Callable[..., tuple[Array, ...]], backend: str, dtype: type = np.float32):
+    def __init__(
+        self,
+        function: Callable[..., tuple[Array, ...]],
+        backend: str,
+        dtype: type = np.float32,
+        split: int = 1,
+    ):
         self.function, self.backend, self.dtype = function, backend, dtype
+        self.size = chunk_rows(backend) // split
         if backend == "jax":
             import jax.numpy as jnp
 
             self.compiled = jit(functools.partial(function, jnp))
 
     def __call__(self, columns: list[np.ndarray], *shared: Any) -> list[np.ndarray]:
-        size = chunk_rows(self.backend)
+        size = self.size
         starts = range(0, max(len(columns[0]), 1), size)
         chunks = [
             self._chunk([column[start : start + size] for column in columns], shared) for start in starts
@@ -78,16 +85,18 @@ class Kernel:
         import jax
 
         count = len(columns[0])
-        rows: np.ndarray = np.empty((len(columns), chunk_rows("jax")), self.dtype)
+        rows: np.ndarray = np.empty((len(columns), self.size), self.dtype)
         np.stack(columns, out=rows[:, :count])
         rows[:, count:] = 1
         with jax.enable_x64(self.dtype is np.float64):  # the caller's own setting changes nothing
             return [np.asarray(result)[:count] for result in self.compiled(rows, *shared)]
 
-# %% ../nbs/api/kernels.ipynb #ea485e4e
-def map_blocks(job: Callable[[Columns], Columns], columns: Columns, backend: str, label: str) -> Columns:
+# %% ../nbs/api/kernels.ipynb #ecbcfbf2
+def map_blocks(
+    job: Callable[[Columns], Columns], columns: Columns, backend: str, label: str, split: int = 1
+) -> Columns:
     """Apply `job` to blocks of rows on every core, with a progress bar once it has taken two seconds."""
-    length, size = len(next(iter(columns.values()))), 8 * chunk_rows(backend)
+    length, size = len(next(iter(columns.values()))), 8 * chunk_rows(backend) // split
 
     def run(start: int) -> Columns:
         return job({name: column[start : start + size] for name, column in columns.items()})

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PLAIN', 'MILD', 'STRONG', 'NO_VELOCITY', 'NO_VELOCITY_POOR', 'choose_rules', 'integrate']
 
-# %% ../nbs/api/marginal.ipynb #9d6d6e42
+# %% ../nbs/api/marginal.ipynb #c357689e
 import functools
 from types import ModuleType
 
@@ -15,7 +15,7 @@ from .actions.focal import FocalTable, focal_table
 from .actions.frame import KM_S_PER_MAS_YR_KPC, to_cylindrical
 from .actions.potential import Potential
 from .actions.staeckel import QUICK, staeckel_actions
-from .actions.uncertainty import error_columns, error_directions
+from .actions.uncertainty import error_columns, error_directions, shifted
 from .catalog.columns import KINEMATICS
 from .flags import Flag
 from .kernels import Array, Columns, Kernel, Namespace, map_blocks, repeat
@@ -67,13 +67,13 @@ def choose_rules(values: Columns, orbits: Columns, no_velocity: np.ndarray) -> n
         rules[rows] = np.where(poor, NO_VELOCITY_POOR, NO_VELOCITY)
     return rules
 
-# %% ../nbs/api/marginal.ipynb #90267274
+# %% ../nbs/api/marginal.ipynb #5b6264b3
 _ELLIPSOID = 1.0, 0.45, 0.65  # the relative spreads of vR, vz and vT
 
 
 def _sight_line(xp: Namespace, sky: Array, frame: Array, potential: Potential) -> tuple[Array, Array]:
     """The radial velocity of the coldest orbit, and the scale of the points around it, in km/s."""
-    rest, moving = (to_cylindrical(xp, xp.concatenate([sky[:5], v + 0 * sky[:1]]), frame) for v in (0, 100))
+    rest, moving = (to_cylindrical(xp, [*sky[:5], v + 0 * sky[0]], frame) for v in (0, 100))
     circular = xp.sqrt(200 * potential.rise(xp, rest.R**2, 0 * rest.R, rest.R**2 / 100, 0 * rest.R))
     offsets = [v / s for v, s in zip((rest.vR, rest.vz, rest.vT - circular), _ELLIPSOID, strict=True)]
     slopes = [(b - a) / (100 * s) for a, b, s in zip(rest[2:], moving[2:], _ELLIPSOID, strict=True)]
@@ -91,10 +91,10 @@ def _integral(
 
     def add(index: Array, total: Array) -> Array:
         point = xp.asarray(points)[index]
-        sky = xp.concatenate([rows[:2], rows[2:6] + sum(point[k] * shifts[k] for k in range(4))])
+        sky = shifted(rows, [sum(point[k] * shifts[k, j] for k in range(4)) for j in range(4)])
         centre, scale = _sight_line(xp, sky, frame, table.potential)
         velocity = xp.where(unknown, centre + scale * xp.sinh(point[4]), sky[5])
-        star = to_cylindrical(xp, xp.concatenate([sky[:5], velocity[None]]), frame)
+        star = to_cylindrical(xp, [*sky[:5], velocity], frame)
         Jr, Jz, bound, _ = staeckel_actions(xp, table, star, QUICK)
         weight = xp.where(unknown, scale * xp.cosh(point[4]), 1)
         term = weight * xp.exp(model.log_likelihood(xp, coefficients, Jr, Jz, star.R * star.vT))
@@ -104,11 +104,16 @@ def _integral(
     return tuple(xp.where(total.sum(axis=0) > 0, xp.log(total + 1e-37), xp.nan).astype("float32"))
 
 
+_HEAVY = 4  # few stars need an integral, so smaller chunks waste less on padding
+
+
 @functools.lru_cache(8)
 def _kernel(model: ModuleType, potential: Potential, backend: str) -> Kernel:
-    return Kernel(functools.partial(_integral, model, focal_table(potential)), backend, potential.dtype)
+    return Kernel(
+        functools.partial(_integral, model, focal_table(potential)), backend, potential.dtype, _HEAVY
+    )
 
-# %% ../nbs/api/marginal.ipynb #b315329c
+# %% ../nbs/api/marginal.ipynb #e3f7f533
 def integrate(
     values: Columns,  # Gaia's columns, with NaN for a radial velocity that is not known
     rows: np.ndarray,
@@ -126,4 +131,4 @@ def integrate(
         found = kernel([column[block["rows"]] for column in columns], *shared)
         return {str(node): column for node, column in enumerate(found)}
 
-    return np.array(list(map_blocks(job, {"rows": rows}, backend, "Integrating").values()))
+    return np.array(list(map_blocks(job, {"rows": rows}, backend, "Integrating", _HEAVY).values()))

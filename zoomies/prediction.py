@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['posteriors', 'estimate_ages']
 
-# %% ../nbs/api/prediction.ipynb #71bc27b5
+# %% ../nbs/api/prediction.ipynb #da25f3f5
 import functools
 from collections.abc import Callable
 from os import PathLike
@@ -25,17 +25,18 @@ from .flags import NOT_OK, Flag, flag_where
 from .kernels import Array, Columns, Kernel, Namespace, map_blocks
 from .model.calibration import Calibration
 from .model.files import load_calibration
+from .model.spline import LEAST_JZ
 from .posterior import AgePosterior
 from .priors import Prior, truncated
 from .smoothing import spline_design
-from .summaries import GRID, SUMMARIES, summarise
+from .summaries import FEW_TURNS, GRID, MANY_TURNS, SUMMARIES, summarise
 
-# %% ../nbs/api/prediction.ipynb #2cc57e79
+# %% ../nbs/api/prediction.ipynb #05fdec5f
 def _date(
-    log_likelihood: Callable, xp: Namespace, rows: Array, ages: Array, prior: Array, shape: Any
+    log_likelihood: Callable, xp: Namespace, rows: Array, ages: Array, prior: Array, shape: Any, turns: Array
 ) -> tuple:
     each = log_likelihood(xp, shape, *rows[1:])
-    *summaries, info = summarise(xp, ages, each, truncated(xp, ages, prior, rows[0]))
+    *summaries, info = summarise(xp, ages, each, truncated(xp, ages, prior, rows[0]), turns)
     return *(xp.minimum(age, rows[0]).astype("float32") for age in summaries), info
 
 
@@ -48,20 +49,40 @@ def _kernel(log_likelihood: Callable, backend: str) -> Kernel:
     return Kernel(functools.partial(_date, log_likelihood), backend)
 
 
+def _distinct(Jz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values of Jz that occur, to 2 parts in 10,000, and each star's place among them."""
+    steps = np.clip(Jz, LEAST_JZ, 1e7).astype("float32").view("int32") >> 11  # the leading bits of a float
+    steps = np.where(np.isnan(Jz), 0, steps)
+    used = np.flatnonzero(np.bincount(steps))
+    places = np.zeros(steps.max(initial=0) + 1, "int32")
+    places[used] = np.arange(len(used))
+    return np.where(used > 0, (used << 11 | 1024).astype("int32").view("float32"), np.nan), places[steps]
+
+
 def _summaries(evidence: Evidence, prior: Prior, backend: str) -> Columns:
     shared, calibration = (prior.nodes, prior.log_density(prior.nodes)), evidence.calibration
 
-    def run(log_likelihood: Callable, shape: Any, columns: list[np.ndarray]) -> Columns:
+    def run(
+        log_likelihood: Callable, shape: Any, columns: list[np.ndarray], turns: int = FEW_TURNS
+    ) -> Columns:
         def job(block: Columns) -> Columns:
-            found = _kernel(log_likelihood, backend)(list(block.values()), *shared, shape)
+            found = _kernel(log_likelihood, backend)(list(block.values()), *shared, shape, turns)
             return {f"dyn_{name}": column for name, column in zip(SUMMARIES, found, strict=True)}
 
-        return map_blocks(job, {str(index): column for index, column in enumerate(columns)}, backend, "Ages")
+        found = map_blocks(job, {str(index): column for index, column in enumerate(columns)}, backend, "Ages")
+        rows = np.flatnonzero(np.isnan(found["dyn_age_hdi_low"]) & ~np.isnan(found["dyn_age"]))
+        if len(rows) and turns == FEW_TURNS:
+            again = run(log_likelihood, shape, [column[rows] for column in columns], MANY_TURNS)
+            for name in ("dyn_age_hdi_low", "dyn_age_hdi_high"):
+                found[name][rows] = again[name]
+        return found
 
-    actions = [evidence.orbits[name] for name in ACTIONS]
-    found = run(
-        calibration.module.log_likelihood, calibration.coefficients(prior.nodes), [prior.ceilings, *actions]
-    )
+    model = calibration.module.log_likelihood, calibration.coefficients(prior.nodes)
+    if calibration.module.NEEDS_KINEMATICS or not prior.shared:
+        found = run(*model, [prior.ceilings, *(evidence.orbits[name] for name in ACTIONS)])
+    else:  # Jz alone decides
+        Jz, places = _distinct(evidence.orbits["Jz"])
+        found = {name: x[places] for name, x in run(*model, [prior.ceilings[: len(Jz)], Jz, Jz, Jz]).items()}
     if len(rows := evidence.rows):
         integrated = run(
             _interpolated, spline_design(prior.nodes), [prior.ceilings[rows], *evidence.integrals]

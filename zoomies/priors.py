@@ -49,7 +49,7 @@ def _ceilings(max_age: Any, table: Table, units: Any) -> np.ndarray:
         table, max_age = Table({"max_age": np.atleast_1d(max_age)}), "max_age"
     return np.fmin(numbers(table, max_age, u.Gyr, units=units), MAX_AGE)  # an empty cell sets no limit
 
-# %% ../nbs/api/priors.ipynb #c8b35a99
+# %% ../nbs/api/priors.ipynb #1f1877e2
 def truncated(xp: Namespace, ages: Array, log_density: Array, ceilings: Array) -> Array:
     """A log prior as (ages, stars): minus infinity above each star's ceiling."""
     return xp.where(ages[:, None] <= ceilings * (1 + 1e-6), log_density[:, None], -xp.inf)
@@ -62,6 +62,7 @@ class Prior:
     density: np.ndarray
     ceilings: np.ndarray  # Gyr; NaN for a star that the prior allows no age
     nodes: np.ndarray  # the ages at which posteriors need evaluating
+    shared: bool  # whether all stars have one ceiling
 
     @classmethod
     def of(cls, prior: Any, max_age: Any, table: Table, units: Any = None) -> Prior:
@@ -74,7 +75,7 @@ class Prior:
         if shared and not allowed[0]:
             raise InputError(f"The prior is zero everywhere below max_age, {ceilings[0]:g} Gyr.")
         nodes = NODES * (ceilings[0] / MAX_AGE) if shared and prior is None else GRID
-        return cls(density, np.broadcast_to(np.where(allowed, ceilings, np.nan), len(table)), nodes)
+        return cls(density, np.broadcast_to(np.where(allowed, ceilings, np.nan), len(table)), nodes, shared)
 
     def log_density(self, ages: np.ndarray) -> np.ndarray:
         """The log prior at some ages, before any ceiling."""
