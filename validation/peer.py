@@ -15,12 +15,13 @@ ln_Jz, ages = numpy.load("sample.npy")
 start = time.perf_counter()
 fit = zoomies.KinematicAgeSpline(ln_Jz, ages, 0.1 * ages)
 fit.fit_mono_spline(progress_bar=False)
-print(time.perf_counter() - start)
+times = [time.perf_counter() - start]
 fit.write(directory="model/")
 if len(stars := astropy.table.QTable.read("stars.ecsv")):
     start = time.perf_counter()
     fit.evaluate_ages(numpy.log(zoomies.calc_jz(stars)["Jz"].value))
-    print(time.perf_counter() - start)
+    times.append(time.perf_counter() - start)
+numpy.save("times.npy", times)
 """
 
 
@@ -32,4 +33,4 @@ def peer_fit(Jz, ages, undated=0):
         python = Path(os.environ["ZOOMIES_PEER"]).absolute()
         done = subprocess.run([python, "-c", _FIT], cwd=folder, capture_output=True, text=True)
         assert not done.returncode, done.stderr
-        return zoomies.load_calibration(Path(folder, "model")), *map(float, done.stdout.split())
+        return zoomies.load_calibration(Path(folder, "model")), *np.load(Path(folder, "times.npy"))
