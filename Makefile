@@ -73,7 +73,7 @@ docs: install  ## Build README.md and the site in _docs
 	$(IN_VENV) nbdev-docs
 
 lab: install  ## Open the notebooks in JupyterLab
-	$(INSTALL) --python .venv --constraint requirements.lock jupyterlab
+	$(INSTALL) --python .venv --constraint requirements.lock jupyterlab ipywidgets
 	$(IN_VENV) jupyter lab nbs
 
 lock: | uv  ## Pin the latest releases in requirements.lock

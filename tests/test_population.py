@@ -1,5 +1,7 @@
 """Populations, comparisons and groups. The stars are simulated."""
 
+import warnings
+
 import astropy.units as u
 import numpy as np
 import pytest
@@ -120,3 +122,12 @@ def test_samples_with_nothing_to_use(function):
 def test_a_prior_of_zero_is_refused():
     with pytest.raises(InputError, match="zero everywhere"):
         estimate_group_age(simulate(3), prior=lambda age: 0 * age)
+
+
+def test_a_difference_in_metallicity_is_pointed_out():
+    hosts, field = simulate(100), simulate(300, seed=1)
+    hosts["[Fe/H]"], field["[Fe/H]"] = np.linspace(0, 0.3, 100), np.linspace(-0.4, 0.35, 300)
+    with pytest.warns(UserWarning, match=r"differ in \[Fe/H\] by \+0.1"):
+        compare_populations(hosts, field)
+    with warnings.catch_warnings(action="error"):
+        compare_populations(hosts, field, match=["[Fe/H]"])

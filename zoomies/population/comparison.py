@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Comparison', 'compare_populations']
 
-# %% ../../nbs/api/population/comparison.ipynb #78e08abb
+# %% ../../nbs/api/population/comparison.ipynb #16e30acb
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,7 +80,7 @@ class Comparison:
         chance = f"Probability that a is younger: {self.probability_younger:.3f}"
         return "\n".join([*samples, *matched, *differences, chance])
 
-# %% ../../nbs/api/population/comparison.ipynb #23534f56
+# %% ../../nbs/api/population/comparison.ipynb #f229c693
 def _matched(
     a: Members, b: Members, match: tuple[str, ...], units: Any
 ) -> tuple[Members, Members, np.ndarray]:
@@ -103,7 +104,22 @@ def _matched(
     b = b.where(np.isin(np.arange(len(b.table)), b.rows[weights > 0]), "like no star of a")
     return a, b, weights[weights > 0]
 
+# %% ../../nbs/api/population/comparison.ipynb #cb6d941a
+_METALLICITY = re.compile(r"[\W_]*(fe[\W_]?h|m[\W_]?h(_gsp\w+)?|st_met|koi_smet)[\W_]*", re.IGNORECASE)
 
+
+def _check_metallicity(a: Members, b: Members, match: tuple[str, ...]) -> None:
+    names = [name for name in a.table.colnames if _METALLICITY.fullmatch(name) and name in b.table.colnames]
+    if names and not any(map(_METALLICITY.fullmatch, match)):
+        first, second = (np.ma.masked_invalid(numbers(x.table, names[0])[x.rows]).mean() for x in (a, b))
+        if abs(first - second) > 0.05:
+            warnings.warn(
+                f"The samples differ in {names[0]} by {first - second:+.2f}, and 0.1 dex more metals looks "
+                f"like about 0.4 Gyr less age. To compare like with like, add {names[0]!r} to match.",
+                stacklevel=3,
+            )
+
+# %% ../../nbs/api/population/comparison.ipynb #d3fb3957
 def compare_populations(
     a: Stars,  # the sample in question
     b: Stars,  # the sample to compare it with
@@ -124,4 +140,5 @@ def compare_populations(
     weights = None
     if match:
         first, second, weights = _matched(first, second, match, units)
+    _check_metallicity(first, second, match)
     return Comparison(fit_population(first, [seed, 0]), fit_population(second, [seed, 1], weights), match)
