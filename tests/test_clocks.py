@@ -8,7 +8,7 @@ import pytest
 from astropy.table import Table
 from scipy import stats
 
-from zoomies import Flag, InputError, estimate_ages
+from zoomies import Flag, InputError, estimate_ages, simulate
 from zoomies.catalog.cells import floats
 from zoomies.catalog.columns import KINEMATICS
 
@@ -105,11 +105,16 @@ def test_star_that_one_clock_misses_has_the_others_age(likelihood):
 
 
 def test_disagreement_is_reported(ages, likelihood):
-    younger = likelihood[:, FINE < 0.5].sum(axis=1) / likelihood.sum(axis=1)
-    assert (younger < 0.005).any() and (younger > 0.02).any()
+    support = 14 * likelihood[:, 1000]  # for 0.5 Gyr, over that for any age
+    assert (support < 0.045).any() and (support > 0.055).any()
     with pytest.warns(UserWarning, match="clocks disagree"):
         conflict = ages.combine(0.5, 0.02).table["age_conflict"]
-    assert conflict[younger < 0.005].all() and not conflict[younger > 0.02].any()
+    assert conflict[support < 0.045].all() and not conflict[support > 0.055].any()
+
+
+def test_young_stars_whose_clocks_agree_are_no_conflict():
+    stars = simulate(1000, ages=0.1, footprint="sphere")
+    assert estimate_ages(stars).combine(0.1, 0.02).table["age_conflict"].mean() < 0.03
 
 
 @pytest.mark.parametrize(

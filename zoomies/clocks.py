@@ -98,8 +98,8 @@ def _other_posterior(ours: AgePosterior, other: AgePosterior) -> LogDensity:
             )
     return other.log_likelihood
 
-# %% ../nbs/api/clocks.ipynb #ded6d42d
-_CONFLICT = 0.01
+# %% ../nbs/api/clocks.ipynb #ecc331cb
+_CONFLICT = 0.05
 
 
 def _shares(log_density: np.ndarray) -> np.ndarray:
@@ -111,9 +111,13 @@ def _conflicts(ours: AgePosterior, other: LogDensity) -> np.ndarray:
     @np.errstate(invalid="ignore")
     def conflict(rows: np.ndarray) -> np.ndarray:
         likelihoods, prior = (ours.log_likelihood(rows), other(rows)), ours.log_prior(rows)
-        first, second = (_shares(likelihood + prior) for likelihood in likelihoods)
-        older = (first * (second.cumsum(axis=0) - second / 2)).sum(axis=0)
-        return ~(np.abs(older - 0.5) < 0.5 - _CONFLICT) & ~np.isnan(sum(likelihoods)).any(axis=0)
+        first, second = map(_shares, likelihoods)
+        weights = _shares(prior)
+        together, apart = (
+            (weights * first * second).sum(0),
+            (weights * first).sum(0) * (weights * second).sum(0),
+        )
+        return ~(together > _CONFLICT * apart) & ~np.isnan(sum(likelihoods)).any(axis=0)
 
     def job(block: Columns) -> Columns:
         pieces = np.array_split(block["rows"], len(block["rows"]) // 1024 + 1)
