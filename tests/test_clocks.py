@@ -104,8 +104,9 @@ def test_star_that_one_clock_misses_has_the_others_age(likelihood):
     assert table["age"].mask.tolist() == [False, False, True] and not table["age_conflict"].any()
 
 
-def test_disagreement_is_reported(ages, likelihood):
-    support = 14 * likelihood[:, 1000]  # for 0.5 Gyr, over that for any age
+def test_disagreement_is_reported():
+    ages = estimate_ages(STARS)
+    support = 14 * ages.pdf()[:, 25]  # for 0.5 Gyr, over that for any age
     assert (support < 0.045).any() and (support > 0.055).any()
     with pytest.warns(UserWarning, match="clocks disagree"):
         conflict = ages.combine(0.5, 0.02).table["age_conflict"]

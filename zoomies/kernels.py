@@ -39,17 +39,19 @@ def chunk_rows(backend: str) -> int:
             return 2**18
     return 2**13
 
-# %% ../nbs/api/kernels.ipynb #83a61bb9
+# %% ../nbs/api/kernels.ipynb #cdef4411
 def backend_for(rows: int) -> str:
     """The backend that finishes a single job first, compiling included."""
     return "jax" if rows > 200_000 else "numpy"
 
 
-def jit(function: Callable, **cpu_options: int) -> Callable:
+def jit(function: Callable) -> Callable:
     """`jax.jit`, using a CPU's widest vectors. No global setting changes."""
     import jax
 
-    options = {"xla_cpu_prefer_vector_width": 512, **cpu_options} if jax.default_backend() == "cpu" else {}
+    # At the default level of optimisation, loops inside loops compile and run more slowly.
+    cpu = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
+    options = cpu if jax.default_backend() == "cpu" else {}
     return jax.jit(function, compiler_options=options)
 
 

@@ -23,7 +23,7 @@ from tqdm import tqdm
 from .diagnostics import ConvergenceError, Diagnostics, diagnose
 from .kernels import Array, jit
 
-# %% ../nbs/api/sampler.ipynb #8a31a6ec
+# %% ../nbs/api/sampler.ipynb #d5bb82de
 CHAINS, _WARM_UP, _MOST_DRAWS, _ROUNDS, _DEEPEST = 4, 60, 1000, 8, 8
 
 
@@ -35,17 +35,14 @@ class Problem(NamedTuple):
     start: dict[str, np.ndarray]  # a first guess at each latent site, unconstrained
 
 
-_jit = functools.partial(jit, xla_backend_optimization_level=1)  # compiles a third sooner, and runs as fast
-
-
 class _Compiled:
     """A model's functions of one flat, unconstrained vector."""
 
     def __init__(self, model: Callable[[Any], None], shapes: tuple[tuple[str, tuple[int, ...]], ...]):
         self.model, self.shapes = model, shapes
-        self.energy_and_gradient = _jit(jax.value_and_grad(self._energy))
-        self.constrain = _jit(jax.vmap(self._constrain, (0, None)))
-        self.chain = functools.cache(lambda depth: _jit(functools.partial(self._chain, depth)))
+        self.energy_and_gradient = jit(jax.value_and_grad(self._energy))
+        self.constrain = jit(jax.vmap(self._constrain, (0, None)))
+        self.chain = functools.cache(lambda depth: jit(functools.partial(self._chain, depth)))
 
     def _sites(self, x: Array) -> dict[str, Array]:
         pieces = jnp.split(x, np.cumsum([np.prod(shape, dtype=int) for _, shape in self.shapes])[:-1])

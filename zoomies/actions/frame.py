@@ -80,7 +80,7 @@ def as_frame(
         roll=float(frame.roll.to_value("deg")),
     )
 
-# %% ../../nbs/api/actions/frame.ipynb #d69de777
+# %% ../../nbs/api/actions/frame.ipynb #b6e5df1a
 def _sin_cos(xp: Namespace, degrees: Array) -> tuple[Array, Array]:
     half = (degrees - 360 * xp.floor(degrees / 360 + 0.5)) * (math.pi / 360)
     sine = cosine = 1.0
@@ -88,7 +88,8 @@ def _sin_cos(xp: Namespace, degrees: Array) -> tuple[Array, Array]:
         sine = 1 - half**2 * (1 / (order * (order + 1))) * sine
         cosine = 1 - half**2 * (1 / (order * (order - 1))) * cosine
     sine = sine * half
-    return 2 * sine * cosine, (cosine - sine) * (cosine + sine)
+    one = sine**2 + cosine**2  # XLA keeps a quotient, where it would work a polynomial out again at each use
+    return 2 * sine * cosine / one, (cosine - sine) * (cosine + sine) / one
 
 # %% ../../nbs/api/actions/frame.ipynb #e496741c
 class Cylindrical(NamedTuple):
