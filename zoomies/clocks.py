@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['combine']
 
-# %% ../nbs/api/clocks.ipynb #63cb3bcd
+# %% ../nbs/api/clocks.ipynb #e1c85864
 import warnings
 from typing import Any
 
@@ -15,12 +15,11 @@ from astropy.table import Table
 
 from .catalog.columns import identifier, numbers
 from .errors import InputError
-from .kernels import Columns, map_blocks
-from .posterior import AgePosterior, LogDensity, summarise_grid
+from .posterior import AgePosterior, LogDensity, in_pieces, quantiles
 from .results import result_table
 from .summaries import GRID, MAX_AGE
 
-# %% ../nbs/api/clocks.ipynb #caf55426
+# %% ../nbs/api/clocks.ipynb #4ccca1c4
 _LOOKS_LIKE_MYR = 100  # an age above this, with no unit, is not in Gyr
 
 
@@ -78,7 +77,8 @@ def _tabulated(density: Any, grid: Any, length: int) -> LogDensity:
         values = (np.interp(fine, ages, density[row]) for row in rows)
         masses = [np.bincount(cells, (v[1:] + v[:-1]) * np.diff(fine), len(edges) + 1)[1:-1] for v in values]
         with np.errstate(divide="ignore"):
-            return np.log(np.reshape(masses, (len(rows), len(GRID))) / np.diff(edges)).T
+            found = np.log(np.reshape(masses, (len(rows), len(GRID))) / np.diff(edges)).T
+        return np.where(np.isnan(found).any(axis=0), np.nan, found)
 
     return log_likelihood
 
@@ -98,32 +98,28 @@ def _other_posterior(ours: AgePosterior, other: AgePosterior) -> LogDensity:
             )
     return other.log_likelihood
 
-# %% ../nbs/api/clocks.ipynb #ecc331cb
+# %% ../nbs/api/clocks.ipynb #4a03ed6d
 _CONFLICT = 0.05
 
 
 def _shares(log_density: np.ndarray) -> np.ndarray:
-    density = np.exp(log_density - log_density.max(axis=0))
+    density = np.exp(log_density - log_density.max(axis=0), dtype="float32")
     return density / density.sum(axis=0)
 
 
-def _conflicts(ours: AgePosterior, other: LogDensity) -> np.ndarray:
-    @np.errstate(invalid="ignore")
-    def conflict(rows: np.ndarray) -> np.ndarray:
-        likelihoods, prior = (ours.log_likelihood(rows), other(rows)), ours.log_prior(rows)
-        first, second = map(_shares, likelihoods)
-        weights = _shares(prior)
-        together, apart = (
-            (weights * first * second).sum(0),
-            (weights * first).sum(0) * (weights * second).sum(0),
-        )
-        return ~(together > _CONFLICT * apart) & ~np.isnan(sum(likelihoods)).any(axis=0)
+def _conflict(first: np.ndarray, second: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+    """For two log likelihoods."""
+    known = ~np.isnan(first[0]) & ~np.isnan(second[0])
+    weights, first, second = _shares(log_prior), _shares(first), _shares(second)
+    weighted = weights * first
+    apart = weighted.sum(axis=0) * (weights * second).sum(axis=0)
+    return known & ~((weighted * second).sum(axis=0) > _CONFLICT * apart)
 
-    def job(block: Columns) -> Columns:
-        pieces = np.array_split(block["rows"], len(block["rows"]) // 1024 + 1)
-        return {"conflict": np.concatenate([conflict(rows) for rows in pieces])}
 
-    return map_blocks(job, {"rows": np.arange(len(ours))}, "numpy", "Comparing")["conflict"]
+def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of two log likelihoods. A star that one clock misses has the other's."""
+    missed = np.isnan(first[0]), np.isnan(second[0])
+    return np.where(missed[0] & ~missed[1], 0, first) + np.where(missed[1], 0, second)
 
 
 def combine(ours: AgePosterior, clock: Any, error: Any = None, grid: Any = None) -> AgePosterior:
@@ -135,18 +131,24 @@ def combine(ours: AgePosterior, clock: Any, error: Any = None, grid: Any = None)
     else:
         other = _tabulated(clock, grid, len(ours)) if error is None else _measurement(clock, error, len(ours))
 
-    def log_likelihood(rows: np.ndarray) -> np.ndarray:
-        first, second = ours.log_likelihood(rows), other(rows)
-        no_first, no_second = np.isnan(first).any(axis=0), np.isnan(second).any(axis=0)
-        return np.where(no_first, second, np.where(no_second, first, first + second))
+    found, conflict = np.empty((3, len(ours)), "float32"), np.empty(len(ours), bool)
 
-    found, conflict = summarise_grid(log_likelihood, ours.log_prior, len(ours)), _conflicts(ours, other)
+    def log_likelihood(rows: np.ndarray) -> np.ndarray:
+        return _product(ours.log_likelihood(rows), other(rows))
+
+    @np.errstate(invalid="ignore")
+    def summarise(rows: np.ndarray) -> None:
+        first, second, prior = ours.log_likelihood(rows), other(rows), ours.log_prior(rows)
+        found[:, rows] = quantiles(_product(first, second) + prior, np.array([0.5, 0.16, 0.84])).T
+        conflict[rows] = _conflict(first, second, prior)
+
+    in_pieces(summarise, len(ours), "Combining")
     if conflict.any():
         warnings.warn(
             f"The clocks disagree on {conflict.sum()} of {len(ours)} stars: see age_conflict.", stacklevel=3
         )
     ids = {name: ours.table[name]} if (name := identifier(ours.table)) else {}
-    columns = ids | {name: found[name] for name in ("age", "age_p16", "age_p84")} | {"age_conflict": conflict}
+    columns = ids | dict(zip(("age", "age_p16", "age_p84"), found, strict=True)) | {"age_conflict": conflict}
     evidence = ours.evidence | getattr(clock, "evidence", frozenset())
     return AgePosterior(
         result_table(columns, **ours.table.meta), log_likelihood, ours.log_prior, "age", evidence

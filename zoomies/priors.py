@@ -49,7 +49,18 @@ def _ceilings(max_age: Any, table: Table, units: Any) -> np.ndarray:
         table, max_age = Table({"max_age": np.atleast_1d(max_age)}), "max_age"
     return np.fmin(numbers(table, max_age, u.Gyr, units=units), MAX_AGE)  # an empty cell sets no limit
 
-# %% ../nbs/api/priors.ipynb #1f1877e2
+# %% ../nbs/api/priors.ipynb #6700965e
+def _nodes(density: np.ndarray, ceiling: float) -> np.ndarray:
+    """The fewest ages that follow a prior, up to a ceiling, to 0.3%."""
+    for nodes in (NODES, np.interp(np.arange(193) / 4, np.arange(49), NODES)):
+        nodes, ages = nodes * (ceiling / MAX_AGE), GRID[ceiling >= GRID]
+        followed = np.interp(ages, nodes, np.interp(nodes, GRID, density))
+        wanted = density[: len(ages)]
+        if np.allclose(followed[3:], wanted[3:], 0.003, 1e-5 * wanted.max()):  # past a cusp at zero
+            return nodes
+    return GRID
+
+
 def truncated(xp: Namespace, ages: Array, log_density: Array, ceilings: Array) -> Array:
     """A log prior as (ages, stars): minus infinity above each star's ceiling."""
     return xp.where(ages[:, None] <= ceilings * (1 + 1e-6), log_density[:, None], -xp.inf)
@@ -74,7 +85,7 @@ class Prior:
         shared = not isinstance(max_age, str) and np.ndim(max_age) == 0
         if shared and not allowed[0]:
             raise InputError(f"The prior is zero everywhere below max_age, {ceilings[0]:g} Gyr.")
-        nodes = NODES * (ceilings[0] / MAX_AGE) if shared and prior is None else GRID
+        nodes = _nodes(density, ceilings[0]) if shared else GRID
         return cls(density, np.broadcast_to(np.where(allowed, ceilings, np.nan), len(table)), nodes, shared)
 
     def log_density(self, ages: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['simulate']
 
-# %% ../nbs/api/simulation.ipynb #c468de15
+# %% ../nbs/api/simulation.ipynb #80962ad2
 from os import PathLike
 from typing import Any
 
@@ -17,7 +17,7 @@ from .actions.frame import to_sky
 from .catalog.columns import UNITS
 from .errors import InputError
 from .footprints import draw_places
-from .kernels import Columns, backend_for
+from .kernels import Columns, backend_for, map_blocks
 from .model.calibration import Calibration
 from .model.files import load_calibration
 from .model.motions import propose
@@ -25,31 +25,31 @@ from .priors import prior_density
 from .results import ACTION_UNIT
 from .summaries import GRID, MAX_AGE
 
-# %% ../nbs/api/simulation.ipynb #266cb371
-def _age_drawer(ages: Any, rng: np.random.Generator) -> Any:
+# %% ../nbs/api/simulation.ipynb #548af6a3
+def _age_drawer(ages: Any) -> Any:
     if np.isscalar(ages) or isinstance(ages, u.Quantity):
         if not 0 <= (age := u.Quantity(ages, u.Gyr).value) <= MAX_AGE:
             raise InputError(f"ages must be from 0 to {MAX_AGE:g} Gyr; found {age:g}.")
-        return lambda size: np.full(size, age)
+        return lambda rng, size: np.full(size, age)
     density = prior_density(ages)
     below = np.cumulative_sum(density[1:] + density[:-1], include_initial=True)
-    return lambda size: np.interp(rng.uniform(0, below[-1], size), below, GRID)
+    return lambda rng, size: np.interp(rng.uniform(0, below[-1], size), below, GRID)
 
-# %% ../nbs/api/simulation.ipynb #b7a04b68
+# %% ../nbs/api/simulation.ipynb #364bacb5
 _STEPS = 80
 
 
 def _disc_stars(
-    calibration: Calibration, places: Columns, draw_ages: Any, rng: np.random.Generator
+    calibration: Calibration, places: Columns, draw_ages: Any, rng: np.random.Generator, backend: str
 ) -> Columns:
     ra, dec, matrix = np.radians(places["ra"]), np.radians(places["dec"]), calibration.frame.matrix()
     direction = np.array([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
     x, y, z = position = matrix[:3] @ direction / places["parallax"] + matrix[3, :, None]
-    R, backend = np.hypot(x, y), backend_for(_STEPS * len(x))
+    R = np.hypot(x, y)
     state = np.full((5, len(R)), -np.inf)  # the weight, the age and the velocity
-    together = int(np.clip(100_000 // (len(R) + 1), 1, _STEPS))  # steps whose proposals are made at once
+    together = int(np.clip(2**16 // max(len(R), 1), 1, _STEPS))  # steps whose proposals are made at once
     for _ in range(0, _STEPS, together):
-        ages = draw_ages(together * len(R))
+        ages = draw_ages(rng, together * len(R))
         found = propose(rng, calibration, np.tile(R, together), np.tile(z, together), ages, backend)
         for trial in np.hsplit(np.vstack([found.ln_weight, ages, found.velocity]), together):
             np.copyto(state, trial, where=trial[0] + rng.standard_exponential(len(R)) >= state[0])
@@ -72,7 +72,7 @@ def _observe(stars: Columns, rng: np.random.Generator) -> Columns:
     observed = stars | {name: rng.normal(stars[name], error) for name, error in errors.items()}
     return observed | {f"{name}_error": error for name, error in errors.items()}
 
-# %% ../nbs/api/simulation.ipynb #637319f6
+# %% ../nbs/api/simulation.ipynb #deeb91c7
 def simulate(
     size: int,
     *,
@@ -86,11 +86,18 @@ def simulate(
     if not isinstance(size, int | np.integer) or size < 0:
         raise InputError(f"size must be a whole number of stars; found {size!r}.")
     rng, calibration = np.random.default_rng(seed), load_calibration(calibration)
-    draw_ages = _age_drawer(ages, rng)
+    draw_ages = _age_drawer(ages)
     if calibration.model == "spline":
-        stars = _spline_stars(calibration, draw_ages(size), rng)
+        stars = _spline_stars(calibration, draw_ages(rng, size), rng)
     else:
-        stars = _disc_stars(calibration, draw_places(footprint, size, rng), draw_ages, rng)
+        places, seeds = draw_places(footprint, size, rng), rng.integers(2**63, size=size)
+        backend = backend_for(_STEPS * size)
+
+        def job(block: Columns) -> Columns:
+            own = np.random.default_rng(block["seed"][:1])  # blocks run side by side
+            return _disc_stars(calibration, block, draw_ages, own, backend)
+
+        stars = map_blocks(job, places | {"seed": seeds}, backend, "Simulating", 4)
         stars = _observe(stars, rng) if errors else stars
     units = UNITS | {"true_age": u.Gyr, "Jz": ACTION_UNIT}
     meta = {"simulated": True, "simulated_from": calibration.name}
