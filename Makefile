@@ -6,7 +6,7 @@ EXTRAS := chemistry,dask,dev,galpy,hdf5,query
 PACKAGING := pyproject.toml settings.ini setup.py requirements.lock
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: help demo install test exported lint notebooks pytest datasets bench validate disc chemistry tables \
+.PHONY: help demo install test exported lint wheel notebooks pytest datasets bench validate disc chemistry tables \
 	docs lab lock uv
 
 help:  ## List the targets
@@ -17,7 +17,7 @@ demo: .venv/.base  ## Install the base package and date some stars
 
 install: .venv/.extras  ## Install every extra but Agama, which needs a compiler
 
-test: exported lint notebooks pytest  ## Run the four checks below
+test: exported lint wheel notebooks pytest  ## Run the five checks below
 
 exported: install  ## Check that zoomies/ is what the notebooks export
 	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -R nbs zoomies pyproject.toml "$$copy" && \
@@ -31,9 +31,17 @@ lint: install  ## Run ruff and mypy
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+wheel: install  ## Build a wheel from the sdist, and date stars with it in a clean environment
+	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && "$(UV)" build --quiet --out-dir "$$folder" && \
+	"$(UV)" venv --quiet "$$folder/venv" && cd "$$folder" && \
+	"$(UV)" pip install --quiet --python venv --constraint "$(CURDIR)/requirements.lock" *.whl && venv/bin/zoomies demo
+
 # JAX's settings would leak between notebooks that shared a process.
+NOTEBOOKS := $(sort $(shell find nbs -name '*.ipynb' ! -path '*/.*'))
+SKIPPED := $(if $(ZOOMIES_DATA),,$(shell grep -l 'datasets.load(' nbs/tutorials/*.ipynb nbs/validation/*.ipynb))
 notebooks: install  ## Run each notebook in its own process
-	find nbs -name '*.ipynb' ! -path '*/.*' | sort | $(IN_VENV) MPLBACKEND=Agg xargs -P 2 -n 1 $(BIN)/nbdev-test --timing
+	@for notebook in $(SKIPPED); do echo "Skipped, as ZOOMIES_DATA names no folder of catalogues: $$notebook"; done
+	@echo $(filter-out $(SKIPPED),$(NOTEBOOKS)) | $(IN_VENV) MPLBACKEND=Agg xargs -P 2 -n 1 $(BIN)/nbdev-test --timing
 
 pytest: install  ## Run tests/
 	MPLBACKEND=Agg $(BIN)/pytest

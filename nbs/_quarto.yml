@@ -1,0 +1,35 @@
+project:
+  type: website
+  output-dir: _docs
+
+format:
+  html:
+    theme: cosmo
+    toc: true
+    css: styles.css
+  commonmark: default
+
+website:
+  title: zoomies
+  description: Stellar ages from Galactic orbits
+  navbar:
+    search: true
+  sidebar:
+    style: floating
+    collapse-level: 1
+    contents:
+      - index.ipynb
+      - section: Tutorials
+        contents: tutorials/*
+      - section: Guide
+        contents:
+          - guide/trust.ipynb
+          - guide/inputs.ipynb
+          - guide/calibrations.ipynb
+          - guide/chemistry.ipynb
+          - guide/performance.ipynb
+          - guide/from_pypi.ipynb
+      - section: Validation
+        contents: validation/*
+      - section: Source
+        contents: api/**
