@@ -38,7 +38,7 @@ wheel: install  ## Build a wheel from the sdist, and date stars with it in a cle
 
 # JAX's settings would leak between notebooks that shared a process.
 NOTEBOOKS := $(sort $(shell find nbs -name '*.ipynb' ! -path '*/.*'))
-SKIPPED := $(if $(ZOOMIES_DATA),,$(shell grep -l 'datasets.load(' nbs/tutorials/*.ipynb nbs/validation/*.ipynb))
+SKIPPED := $(if $(ZOOMIES_DATA),,$(shell grep -l datasets.load nbs/tutorials/*.ipynb nbs/validation/*.ipynb))
 notebooks: install  ## Run each notebook in its own process
 	@for notebook in $(SKIPPED); do echo "Skipped, as ZOOMIES_DATA names no folder of catalogues: $$notebook"; done
 	@echo $(filter-out $(SKIPPED),$(NOTEBOOKS)) | $(IN_VENV) MPLBACKEND=Agg xargs -P 2 -n 1 $(BIN)/nbdev-test --timing
