@@ -81,8 +81,8 @@ def test_the_likelihood_has_the_training_prior_divided_out(toy_model):
 def test_two_independent_clocks_combine_to_honest_intervals(toy_model):
     stars = toy_stars(2000, 2)
     other = np.array(stars["age"]) + np.random.default_rng(3).normal(0, 0.7, len(stars))
-    with pytest.warns(UserWarning, match="disagree"):
-        joint = chemistry.estimate_ages(stars, model=toy_model).combine(other, 0.7).table
+    joint = chemistry.estimate_ages(stars, model=toy_model).combine(other, 0.7).table
+    assert joint["age_conflict"].mean() < 0.005
     low, high = numbers(joint, "age_p16"), numbers(joint, "age_p84")
     assert np.mean((low < stars["age"]) & (stars["age"] < high)) == pytest.approx(0.68, abs=0.04)
 

@@ -723,6 +723,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                  'zoomies.kernels.chunk_rows': ('api/kernels.html#chunk_rows', 'zoomies/kernels.py'),
                                  'zoomies.kernels.jit': ('api/kernels.html#jit', 'zoomies/kernels.py'),
                                  'zoomies.kernels.map_blocks': ('api/kernels.html#map_blocks', 'zoomies/kernels.py'),
+                                 'zoomies.kernels.own_settings': ('api/kernels.html#own_settings', 'zoomies/kernels.py'),
                                  'zoomies.kernels.repeat': ('api/kernels.html#repeat', 'zoomies/kernels.py')},
             'zoomies.marginal': { 'zoomies.marginal._integral': ('api/marginal.html#_integral', 'zoomies/marginal.py'),
                                   'zoomies.marginal._kernel': ('api/marginal.html#_kernel', 'zoomies/marginal.py'),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHAINS', 'Problem', 'find_mode', 'approximate', 'run_nuts']
 
-# %% ../nbs/api/sampler.ipynb #b81a14ba
+# %% ../nbs/api/sampler.ipynb #4711d389
 import functools
 import os
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from scipy.optimize import minimize
 from tqdm import tqdm
 
 from .diagnostics import ConvergenceError, Diagnostics, diagnose
-from .kernels import Array, jit
+from .kernels import Array, jit, own_settings
 
 # %% ../nbs/api/sampler.ipynb #d5bb82de
 CHAINS, _WARM_UP, _MOST_DRAWS, _ROUNDS, _DEEPEST = 4, 60, 1000, 8, 8
@@ -94,7 +94,7 @@ _compiled = functools.lru_cache(16)(_Compiled)
 def _compile(problem: Problem) -> _Compiled:
     return _compiled(problem.model, tuple((name, np.shape(value)) for name, value in problem.start.items()))
 
-# %% ../nbs/api/sampler.ipynb #5c6fe7ab
+# %% ../nbs/api/sampler.ipynb #49a89b7b
 def _laplace(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """The mode, and a square root of the covariance there."""
     function = _compile(problem).energy_and_gradient
@@ -120,7 +120,7 @@ def _laplace(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 
 def find_mode(problem: Problem) -> tuple[dict[str, np.ndarray], float]:
     """The best-fit point as one draw of one chain, and the log posterior there."""
-    with jax.enable_x64():
+    with own_settings():
         problem = problem._replace(data=jax.device_put(problem.data))
         compiled, (x, _) = _compile(problem), _laplace(problem)
         draws = {
@@ -128,7 +128,7 @@ def find_mode(problem: Problem) -> tuple[dict[str, np.ndarray], float]:
         }
         return draws, -float(compiled.energy_and_gradient(x, problem.data)[0])
 
-# %% ../nbs/api/sampler.ipynb #19e7b585
+# %% ../nbs/api/sampler.ipynb #2a37c054
 def _reshape(root: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """A blend of the old covariance and that of the draws, weighted by how many there are."""
     white = np.linalg.solve(root, draws.reshape(-1, len(root)).T)
@@ -143,7 +143,7 @@ def _round(
     compiled, chain = _compile(problem), _compile(problem).chain(depth)
 
     def run(key: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
-        with jax.enable_x64():
+        with own_settings():
             start = x, *compiled.energy_and_gradient(x, problem.data)
             return [np.asarray(part) for part in chain(key, start, *tuning, problem.data)]
 
@@ -166,7 +166,7 @@ def _constrain(problem: Problem, draws: np.ndarray) -> dict[str, np.ndarray]:
 
 def approximate(problem: Problem, seed: Any = 0) -> dict[str, np.ndarray]:
     """100 draws from a normal about the mode, in opposite pairs: for fits that are made many times over."""
-    with jax.enable_x64():
+    with own_settings():
         problem = problem._replace(data=jax.device_put(problem.data))
         mode, root = _laplace(problem)
         steps = np.random.default_rng(seed).normal(size=(50, len(mode))) @ root.T
@@ -185,7 +185,7 @@ def run_nuts(
 ) -> tuple[dict[str, np.ndarray], Diagnostics]:
     """Converged draws as (chain, draw, ...) by site, or a `ConvergenceError`."""
     rng, kept = np.random.default_rng(seed), []
-    with jax.enable_x64(), tqdm(desc="Sampling", unit=" draws", delay=5, leave=False) as bar:
+    with own_settings(), tqdm(desc="Sampling", unit=" draws", delay=5, leave=False) as bar:
         problem = problem._replace(data=jax.device_put(problem.data))
         mode, root = _laplace(problem)
         points = mode + 0.5 * rng.normal(size=(CHAINS, len(mode))) @ root.T

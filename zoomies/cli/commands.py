@@ -44,7 +44,7 @@ def _show(
     print(result := function(*samples, **options))
     save_plot(result)
 
-# %% ../../nbs/api/cli/commands.ipynb #2a54686a
+# %% ../../nbs/api/cli/commands.ipynb #bf30c8a4
 def _from_numbers(numbers: dict[str, float]) -> dict[str, float]:
     if missing := [f"--{name}" for name in ("ra", "dec", "parallax", "pmra", "pmdec") if name not in numbers]:
         raise InputError(f"Give the star's name or its numbers. Missing: {', '.join(missing)}.")
@@ -81,7 +81,8 @@ def _describe(table: Any) -> str:
     lines = [_AGE_LINES.format(**value)]
     for name in ("Jr", "Jz", "Lz"):
         if not row[name].mask:
-            error = f" +/- {value[f'{name}_error']:.2g}" if f"{name}_error" in value else ""
+            size = value.get(f"{name}_error", 0)
+            error = f" +/- {size:.2g}" if size > 0 else ""
             lines.append(f"{name:7}{value[name]:.5g}{error} kpc km/s")
     return "\n".join([*lines, f"Flags  {flags.name or 'none'}", f"Calibration: {table.meta['calibration']}"])
 
