@@ -78,6 +78,7 @@ tables: .venv/.base  ## Rebuild the Milky Way's tables of focal lengths and dens
 docs: install  ## Build README.md and the site in _docs
 	@command -v quarto >/dev/null || { echo "The docs need Quarto: https://quarto.org/docs/get-started"; exit 1; }
 	$(IN_VENV) nbdev-readme
+	sed -E 's#\]\(([a-z]+/[a-z0-9_]+\.ipynb)#](nbs/\1#g' README.md > README.tmp && mv README.tmp README.md
 	$(IN_VENV) nbdev-docs
 
 lab: install  ## Open the notebooks in JupyterLab

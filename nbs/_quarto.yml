@@ -1,17 +1,15 @@
 project:
   type: website
-  output-dir: _docs
 
 format:
   html:
     theme: cosmo
     toc: true
     css: styles.css
+    keep-md: true
   commonmark: default
 
 website:
-  title: zoomies
-  description: Stellar ages from Galactic orbits
   navbar:
     search: true
   sidebar:
@@ -33,3 +31,5 @@ website:
         contents: validation/*
       - section: Source
         contents: api/**
+
+metadata-files: [nbdev.yml]
