@@ -145,18 +145,17 @@ def chem_ages(inputs: list[str], output: str | None = None, overwrite: bool = Fa
         overwrite,
     )
 
-# %% ../../nbs/api/cli/commands.ipynb #51fef31a
+# %% ../../nbs/api/cli/commands.ipynb #8e6a61da
 def calibrate(inputs: list[str], output: str, overwrite: bool = False, **options: Any) -> None:
     """Fit and save a calibration."""
     from zoomies.catalog.write import check_path
+    from zoomies.model.sample import describe
 
     check_path(output, overwrite=overwrite, inputs=inputs)
     fit = zoomies.calibrate(inputs, **options)
     fit.save(output)
     print(fit.diagnostics)
-    print(
-        "Left out:", ", ".join(f"{count:,} {why}" for why, count in fit.record["left_out"].items()) or "none"
-    )
+    print("Left out:", describe(fit.record["left_out"]))
 
 
 def chem_train(
