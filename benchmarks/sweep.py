@@ -64,7 +64,7 @@ def twice(name, path, rows):
 
 def function_cell(name, path, rows):
     with get_context("spawn").Pool(1) as fresh:
-        return "{:.1f} / {:.2g}".format(*fresh.apply(twice, [name, path, rows]))
+        return "{:.1f} / {:.2f}".format(*fresh.apply(twice, [name, path, rows]))
 
 
 def command_cell(line, path, rows):
