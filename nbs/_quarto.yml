@@ -7,7 +7,12 @@ format:
     toc: true
     css: styles.css
     keep-md: true
+    html-math-method: mathml
+    grid:
+      body-width: 950px
   commonmark: default
+
+tbl-colwidths: false
 
 website:
   navbar:
