@@ -48,6 +48,11 @@ def test_prior_multiplies_the_likelihood(prior, likelihood):
     assert_percentiles(date(prior=prior).table, "dyn_age", likelihood * getattr(prior, "pdf", prior)(FINE))
 
 
+def test_prior_narrower_than_the_first_node():
+    ages = floats(date(prior=stats.uniform(0.015, 0.03)).table["dyn_age"])
+    np.testing.assert_allclose(ages, 0.03, atol=0.005)
+
+
 @pytest.mark.parametrize("limit", [0.3, 2.5, 9.01, 20, 2500 * u.Myr])
 def test_one_limit_for_all(limit, likelihood):
     allowed = u.Quantity(limit, u.Gyr).value >= FINE

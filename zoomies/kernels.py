@@ -40,7 +40,7 @@ def chunk_rows(backend: str) -> int:
             return 2**18
     return 2**13
 
-# %% ../nbs/api/kernels.ipynb #62336dc8
+# %% ../nbs/api/kernels.ipynb #7872a9fb
 def backend_for(rows: int) -> str:
     """The backend that finishes a single job first, compiling included."""
     return "jax" if rows > 200_000 else "numpy"
@@ -58,7 +58,7 @@ def jit(function: Callable) -> Callable:
 
 @contextlib.contextmanager
 def own_settings(double: bool = True) -> Iterator[None]:
-    """JAX's settings for our own work, in this thread, so that the caller's change no result."""
+    """JAX's settings for our own work, in this thread, so that no result depends on the caller's."""
     import jax
 
     with (

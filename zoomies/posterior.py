@@ -17,7 +17,7 @@ from astropy.table import QTable
 from .kernels import Columns, map_blocks
 from .summaries import GRID, into_cell
 
-# %% ../nbs/api/posterior.ipynb #59c68bd9
+# %% ../nbs/api/posterior.ipynb #61aef323
 type LogDensity = Callable[
     [np.ndarray], np.ndarray
 ]  # row numbers -> (len(GRID), rows or 1), up to a constant
@@ -27,7 +27,7 @@ def flat_prior(rows: np.ndarray) -> np.ndarray:
     """Every age from 0 to 14 Gyr is as likely as any other."""
     return np.zeros((len(GRID), 1))
 
-
+# %% ../nbs/api/posterior.ipynb #472416ec
 def in_pieces(job: Callable[[np.ndarray], None], length: int, label: str, size: int = 256) -> None:
     """Call `job` on every row number, on all cores, in pieces whose densities fit in the cache."""
 

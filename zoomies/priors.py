@@ -49,14 +49,14 @@ def _ceilings(max_age: Any, table: Table, units: Any) -> np.ndarray:
         table, max_age = Table({"max_age": np.atleast_1d(max_age)}), "max_age"
     return np.fmin(numbers(table, max_age, u.Gyr, units=units), MAX_AGE)  # an empty cell sets no limit
 
-# %% ../nbs/api/priors.ipynb #6700965e
+# %% ../nbs/api/priors.ipynb #239c2b28
 def _nodes(density: np.ndarray, ceiling: float) -> np.ndarray:
     """The fewest ages that follow a prior, up to a ceiling, to 0.3%."""
     for nodes in (NODES, np.interp(np.arange(193) / 4, np.arange(49), NODES)):
         nodes, ages = nodes * (ceiling / MAX_AGE), GRID[ceiling >= GRID]
         followed = np.interp(ages, nodes, np.interp(nodes, GRID, density))
         wanted = density[: len(ages)]
-        if np.allclose(followed[3:], wanted[3:], 0.003, 1e-5 * wanted.max()):  # past a cusp at zero
+        if np.allclose(followed, wanted, 0.003, 1e-5 * wanted.max()):
             return nodes
     return GRID
 
